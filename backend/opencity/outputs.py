@@ -1,6 +1,8 @@
 """Writing results so that a failed run never spoils an earlier one."""
 
 import os
+import secrets
+import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -35,6 +37,21 @@ def check_folder(folder: Path, subject: Path) -> None:
     with writing(subject):
         folder.mkdir(parents=True, exist_ok=True)
         Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=folder)).rmdir()
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield a new folder in `parent`, and remove it afterwards.
+
+    `tempfile` is avoided: on Windows it retries a read-only folder for hours, and it makes folders that only
+    their owner may open, which the files moved out of them inherit.
+    """
+    folder = parent / f"{SCRATCH_PREFIX}{secrets.token_hex(4)}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -65,6 +65,9 @@ class Manifest:
         """What two builds must share to share views, under names that suit a message."""
         options = asdict(self.source.options)
         options["surface"] = options["surface"] is not None  # Its contents are in the fingerprint.
+        for name in ("bands", "encoding"):  # Format 1 names its data folder without these, unless they are given.
+            if options[name] is None:
+                del options[name]
         recipe = {"method": self.method, "model": self.model.id, "source": self.source.fingerprint}
         return json.loads(json.dumps(recipe | options | self.settings))
 
@@ -102,7 +105,7 @@ def read_manifest(cloud: Path) -> Manifest:
 
 def _parse(content: dict[str, Any]) -> Manifest:
     source = content["source"]
-    options = source["options"] | {"origin": tuple(source["options"]["origin"] or ()) or None}
+    options = {name: tuple(it) if isinstance(it, list) else it for name, it in source["options"].items()}
     nested: dict[str, Any] = {
         "model": Model(**content["model"]),
         "source": Origin(**source | {"options": SourceOptions(**options)}),

@@ -21,6 +21,10 @@ class SourceOptions:
     surface: str | None = None
     output_crs: str | None = None
     skip_missing: bool = False
+    bands: tuple[int, ...] | None = None
+    """An orthophoto's red, green and blue bands, counted from 1."""
+    encoding: str | None = None
+    """The encoding of file names that a mesh or zip does not store as UTF-8."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ class Source:
     """In all parts together; 0 for an orthophoto."""
     texel: Callable[[], float] = lambda: inf
     """Measures the usual size of a texel as stored, in metres."""
+    files: tuple[Path, ...] = ()
+    """Every file on disk that the source is read from, with textures, sidecars and companions."""
 
     @property
     def bounds(self) -> Box:
