@@ -6,6 +6,8 @@ Each function here is also a command of `opencity` and an algorithm of the QGIS 
 from importlib import import_module
 from typing import Any
 
+from opencity.command_files import COMMANDS
+from opencity.entry import as_command
 from opencity.errors import OpenCityError
 
 # Imported on first use: a new prompt takes less time than importing everything would.
@@ -35,7 +37,9 @@ __all__.extend(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'opencity' has no attribute {name!r}")
-    return getattr(import_module(f"opencity.{_HOMES[name]}"), name)
+    function = getattr(import_module(f"opencity.{_HOMES[name]}"), name)
+    globals()[name] = as_command(function) if name in COMMANDS else function
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

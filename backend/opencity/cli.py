@@ -13,6 +13,7 @@ from typing import Any
 
 import opencity
 from opencity import commands
+from opencity.command_files import COMMANDS, CommandFiles
 from opencity.errors import OpenCityError
 from opencity.reporting import JsonReporter, Reporter, TerminalReporter
 
@@ -29,8 +30,10 @@ def make_parser() -> argparse.ArgumentParser:
             help=module.__doc__,
             description=module.__doc__,
             argument_default=argparse.SUPPRESS,
+            conflict_handler="resolve",
         )
         module.add_arguments(command)
+        _add_reading_arguments(command, COMMANDS[found.name])
         command.set_defaults(function=found.name)
     return parser
 
@@ -50,6 +53,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     _show_result(reporter, dataclasses.asdict(result))
     return 0
+
+
+def _add_reading_arguments(parser: argparse.ArgumentParser, files: CommandFiles) -> None:
+    if files.reads_text:
+        meaning = "of text and file names that are not UTF-8, such as cp1252"
+        parser.add_argument("--encoding", metavar="NAME", help=meaning)
+    if files.reads_layers:
+        meaning = "the CRS of the main or only layer, and of any other layer that states none"
+        parser.add_argument("--layer-crs", metavar="CRS", help=meaning)
 
 
 def _attach_negative_lists(argv: Sequence[str]) -> list[str]:
