@@ -108,17 +108,13 @@ def test_a_mirrored_crs_gives_way_to_utm(mesh):
     assert CRS.from_wkt(source.frame.crs).to_epsg() == 32633
 
 
-@pytest.mark.parametrize(
-    ("crs", "origin", "output", "warned"),
-    [
-        ("+proj=tmerc +lon_0=12 +x_0=4500000 +ellps=bessel", (4590000, 5820000, 0), CRS_CODE, True),
-        ("EPSG:2436", (500000, 4430000, 0), "EPSG:32650", True),
-        ("EPSG:31468", (4590000, 5820000, 0), CRS_CODE, False),
-    ],
-)
-def test_an_unknown_datum_shift_is_pointed_out(mesh, crs, origin, output, warned):
-    warnings = opened(mesh, crs=crs, origin=origin, output_crs=output).warnings
-    assert ["No datum shift" in warning for warning in warnings] == [True] * warned
+def test_an_unknown_datum_shift_is_refused_until_it_is_stated_or_avoided(mesh):
+    bessel = "+proj=tmerc +lon_0=12 +x_0=4500000 +ellps=bessel"
+    place = {"origin": (4590000, 5820000, 0), "output_crs": CRS_CODE}
+    refused(mesh, "no datum shift.*--output-crs.*towgs84", crs=bessel, **place)
+    stated = opened(mesh, crs=f"{bessel} +towgs84=598.1,73.7,418.2,0.202,0.045,-2.455,6.7", **place)
+    assert stated.bounds.west == pytest.approx(opened(mesh, crs="EPSG:31468", **place).bounds.west, abs=3)
+    assert opened(mesh, crs=bessel, origin=place["origin"]).bounds.west == pytest.approx(4590000, abs=1)
 
 
 def test_the_up_axis_can_be_overridden(folder):

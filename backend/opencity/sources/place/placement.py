@@ -1,6 +1,6 @@
 """A source's coordinates, checked and brought into the frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from pyproj import CRS, Transformer
@@ -11,6 +11,7 @@ from opencity.sources.files import Entry
 from opencity.sources.fingerprint import digest
 from opencity.sources.model import Part, Source, SourceOptions
 from opencity.sources.patch import moved
+from opencity.sources.place.datum import check_datum_shift
 from opencity.sources.place.frame import choose_frame
 from opencity.sources.place.georeference import Georeference, geodetic, horizontal, metres_per_height_unit
 from opencity.sources.place.plausible import check_plausible, longitude_latitude
@@ -32,10 +33,12 @@ class Placement:
         options: SourceOptions,
         frame: Frame | None = None,
     ) -> None:
-        self.file, self.place = file, place
+        self.file = file
+        self.place = place
         crs = horizontal(place.crs)
+        xyz = moved(point[None], place.matrix)
         try:
-            longitude, latitude = self._located(crs, moved(point[None], place.matrix))
+            longitude, latitude = self._located(crs, xyz)
             self.frame = frame or choose_frame(crs, longitude, latitude, options.output_crs)
             target = CRS.from_wkt(self.frame.crs)
             self._transformer = None if crs == target else Transformer.from_crs(crs, target, always_xy=True)
@@ -44,7 +47,7 @@ class Placement:
                 file, f"its CRS, {crs.name}, cannot be placed on Earth", "Give another with --crs."
             ) from error
         self._height_unit = 1.0 if crs.is_geocentric else metres_per_height_unit(place.crs)
-        self._warnings = self._datum_warnings(crs, target, point)
+        check_datum_shift(file, crs, target, xyz[0].tolist(), "--crs")
 
     def to_frame(self, points: np.ndarray) -> np.ndarray:
         """(n, 3) positions in the frame's metres."""
@@ -78,6 +81,7 @@ class Placement:
         content_digest: str,
         missing: Sequence[str],
         warnings: Sequence[str],
+        files: Iterable[Entry] = (),
     ) -> Source:
         """The parts as a source. A sidecar is one of its files, so the place goes into the fingerprint."""
         box = Box.union(part.bounds for part in parts)
@@ -95,7 +99,8 @@ class Placement:
             parts,
             digest([content_digest, self.place.crs.srs, self.place.matrix.round(6).tolist()]),
             missing=tuple(missing),
-            warnings=(*warnings, *self._warnings),
+            warnings=tuple(warnings),
+            files=tuple(sorted({file.on_disk for file in files})),
         )
 
     def _located(self, crs: CRS, xyz: np.ndarray) -> tuple[float, float]:
@@ -115,18 +120,3 @@ class Placement:
                 "Check the CRS, and give any offset with --origin X,Y,Z.",
             )
         return longitude, latitude
-
-    def _datum_warnings(self, crs: CRS, target: CRS, point: np.ndarray) -> list[str]:
-        if self._transformer is None:
-            return []
-        self.to_frame(point[None])
-        several = self._transformer.name == "unknown"
-        used = self._transformer.get_last_used_operation() if several else self._transformer
-        unknown = "ballpark" in used.description.lower()
-        ellipsoids = [each.ellipsoid.semi_major_metre for each in (crs, target) if each.ellipsoid]
-        if unknown and np.ptp(ellipsoids) > 1:
-            return [
-                f"No datum shift from {crs.name} to {target.name} is known, so the result may lie hundreds "
-                "of metres off. Choose an output CRS on the source's datum."
-            ]
-        return []
