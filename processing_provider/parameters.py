@@ -1,8 +1,9 @@
 """Groups of parameters that several algorithms have."""
 
+import re
 from typing import Any
 
-from qgis.core import Qgis, QgsProcessingParameterNumber, QgsProcessingParameterString
+from qgis.core import Qgis, QgsApplication, QgsProcessingParameterNumber, QgsProcessingParameterString
 
 from ..opencity_plugin.files import defaults
 from ..opencity_plugin.translation import tr
@@ -32,6 +33,25 @@ def add_prompts(algorithm: Algorithm) -> None:
 
 def prompt_options(job: Job) -> dict[str, Any]:
     return {"positive": job.lines("POSITIVE"), "negative": job.lines("NEGATIVE"), **job.options("PRESET")}
+
+
+def add_language(algorithm: Algorithm) -> None:
+    """Add the language of the phrases: see `language_options`."""
+    algorithm.add_choice(
+        "LANGUAGE",
+        tr("Language of the phrases"),
+        {code: tr(language["name"]) for code, language in defaults("languages").items()},
+        None,
+        tr("Left empty, it is the language of QGIS. English phrases work with any of them."),
+        advanced=True,
+    )
+
+
+def language_options(job: Job) -> dict[str, Any]:
+    """Return the chosen language, or else that of QGIS, or else English."""
+    own = re.split(r"[-_@]", QgsApplication.locale())[0]
+    known = (code for code, it in defaults("languages").items() if own in (code, *it.get("aliases", ())))
+    return {"language": job.value("LANGUAGE") or next(known, "en")}
 
 
 def extent_options(job: Job) -> dict[str, Any]:

@@ -52,6 +52,11 @@ def add_prompt_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--preset", metavar="NAME", help=f"ready prompts: {', '.join(defaults('presets'))}")
 
 
+def add_language_argument(parser: argparse.ArgumentParser) -> None:
+    codes = ", ".join(defaults("languages"))
+    parser.add_argument("--language", metavar="CODE", help=f"of the phrases (default: the system's): {codes}")
+
+
 def add_grid_arguments(parser: argparse.ArgumentParser, levels: bool = True) -> None:
     """How points become a raster, and where it goes."""
     score = defaults("score")

@@ -1,6 +1,7 @@
 """Prompts to unit vectors, without torch. Vectors are cached, so only a new prompt costs time."""
 
 import hashlib
+import html
 import json
 import string
 from collections.abc import Sequence
@@ -36,9 +37,20 @@ def embed_prompts(model: Model, prompts: Sequence[str], reporter: Reporter | Non
     return np.stack([vectors[text] for text in texts])
 
 
+def repair_text(text: str) -> str:
+    """Straighten quotes, compose accents and narrow full-width letters, as open_clip does before it tokenizes."""
+    if text.isascii() and text.isprintable() and "&" not in text:
+        return text  # There is nothing to repair, and ftfy is slow to import.
+    import ftfy
+
+    return html.unescape(html.unescape(ftfy.fix_text(text)))
+
+
 def _cleaned(prompt: str, cleaning: str | None) -> str:
     """As the model's texts were in training: in lower case, and for SigLIP without punctuation."""
-    text = prompt.translate(_NO_PUNCTUATION) if cleaning == "canonicalize" else prompt
+    text = repair_text(prompt)
+    if cleaning == "canonicalize":
+        text = text.translate(_NO_PUNCTUATION)
     return " ".join(text.lower().split()).encode(errors="replace").decode()
 
 

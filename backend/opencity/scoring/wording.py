@@ -14,7 +14,7 @@ _POOLED_LEVELS = {1, 2, 3}
 
 
 def prompt_vectors(
-    cloud: Cloud, prompts: Sequence[str], levels: Sequence[int], reporter: Reporter
+    cloud: Cloud, prompts: Sequence[str], levels: Sequence[int], reporter: Reporter, language: str = "en"
 ) -> np.ndarray:
     """(prompts, dimensions): a dot product with one is the mean similarity to the prompt's wordings.
 
