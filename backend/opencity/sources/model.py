@@ -4,11 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
 from opencity.space import Box, Frame
+
+if TYPE_CHECKING:
+    import shapely
+
+    from opencity.sources.files import Entry
 
 
 @dataclass(frozen=True)
@@ -19,10 +24,11 @@ class SourceOptions:
     origin: tuple[float, float, float] | None = None
     up: Literal["y", "z"] | None = None
     surface: str | None = None
-    output_crs: str | None = None
+    output_crs: str | Frame | None = None
+    """A CRS for the results, or the frame of the cloud for which the source is opened again."""
     skip_missing: bool = False
     bands: tuple[int, ...] | None = None
-    """An orthophoto's red, green and blue bands, counted from 1."""
+    """An orthophoto's red, green and blue bands, or its one grey band, counted from 1."""
     encoding: str | None = None
     """The encoding of file names that a mesh or zip does not store as UTF-8."""
 
@@ -82,6 +88,10 @@ class Source:
     """Measures the usual size of a texel as stored, in metres."""
     files: tuple[Path, ...] = ()
     """Every file on disk that the source is read from, with textures, sidecars and companions."""
+    content: tuple["Entry", ...] = ()
+    """The files that `fingerprint` only samples if they are large. A cloud records all their bytes."""
+    outline: Callable[[], "shapely.Geometry"] | None = None
+    """Draws the ground that it covers, where that is known better than by the boxes of its parts."""
 
     @property
     def bounds(self) -> Box:

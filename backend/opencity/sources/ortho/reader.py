@@ -11,7 +11,7 @@ from opencity.sources.files import Entry
 from opencity.sources.fingerprint import digest, files_digest
 from opencity.sources.gaps import check_complete, some_of
 from opencity.sources.model import Source, SourceOptions
-from opencity.sources.ortho.colours import Stretch, colour_bands
+from opencity.sources.ortho.colours import Stretch
 from opencity.sources.ortho.grid import Grid
 from opencity.sources.ortho.mosaic import Mosaic, on_map, square_part
 from opencity.sources.ortho.sheets import Sheet, applied, placed_sheets
@@ -81,7 +81,7 @@ def _colour_sheets(
             "is not georeferenced" if files == [subject] else "holds no mesh and no georeferenced raster",
             "Put each picture's world file beside it, or georeference it in QGIS.",
         )
-    sheets = [sheet for sheet in placed if colour_bands(sheet)]
+    sheets = [sheet for sheet in placed if sheet.bands]
     # Three bands of floats beside a photo are something else, such as a score raster.
     sheets = [sheet for sheet in sheets if not sheet.dtype.startswith("float")] or sheets
     if not sheets:
@@ -101,7 +101,7 @@ def _colour_sheets(
 
 def _height_sheets(files: list[Entry], photo: Sheet, options: SourceOptions) -> list[Sheet]:
     """A model with no CRS of its own takes the one that the user gave."""
-    sheets = [sheet for sheet in placed_sheets(files, None) if not colour_bands(sheet)]
+    sheets = [sheet for sheet in placed_sheets(files, None) if len(sheet.bands) < 3]
     if not sheets:
         raise OpenCityError(
             options.surface,

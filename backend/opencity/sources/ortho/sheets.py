@@ -14,6 +14,7 @@ from rasterio.windows import Window
 
 from opencity.errors import OpenCityError
 from opencity.sources.files import Entry
+from opencity.sources.ortho.bands import picture_bands
 from opencity.sources.ortho.gdal import check_raster, opened
 from opencity.sources.ortho.vrt import Vrt, checked_vrt, is_vrt
 from opencity.sources.place.georeference import horizontal, parse_crs
@@ -32,6 +33,8 @@ class Sheet:
     colours: tuple[str, ...]
     """What each band claims to be."""
     dtype: str
+    bands: tuple[int, ...]
+    """Red, green and blue, or the one band of a palette or grey picture. Empty if it is no picture."""
 
     @property
     def crs(self) -> CRS:
@@ -106,8 +109,9 @@ def placed_sheets(files: Iterable[Entry], crs: str | None) -> Iterator[Sheet]:
             text, said = (crs, "the options") if crs else _own_crs(file, dataset)
             colours = tuple(colour.name for colour in dataset.colorinterp)
             size = dataset.width, dataset.height
+            bands = picture_bands(colours, dataset.descriptions, dataset.dtypes[0])
             yield Sheet(
-                file, vrt, parse(text) if text else None, said, transform, *size, colours, dataset.dtypes[0]
+                file, vrt, parse(text) if text else None, said, transform, *size, colours, dataset.dtypes[0], bands
             )
 
 
