@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from opencity.sources import limits
 from opencity.sources.model import Mesh
 from opencity.sources.textures import Picture, cut_out
 
@@ -24,13 +25,13 @@ class Patch:
 
     def check(self) -> None:
         if len(self.faces) and not 0 <= self.faces.min() <= self.faces.max() < len(self.vertices):
-            raise ValueError("a face names a vertex that does not exist")
+            raise limits.DamageError("a face names a vertex that does not exist")
         if not np.abs(self.vertices).max(initial=0) < 1e9:
-            raise ValueError("a vertex is not a number, or lies beyond the Moon")
+            raise limits.DamageError("a vertex is not a number, or lies beyond the Moon")
         if any(
             values is not None and len(values) != len(self.vertices) for values in (self.uv, self.colours)
         ):
-            raise ValueError("its vertices and their attributes differ in number")
+            raise limits.DamageError("its vertices and their attributes differ in number")
 
     def only(self, faces: np.ndarray) -> "Patch":
         """These rows of `faces`, and the vertices that they use."""

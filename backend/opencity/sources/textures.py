@@ -50,8 +50,11 @@ class Picture:
         """Width and height."""
         with limits.reading(self.file):
             content = self.content()
-            ktx = content[:8] == KTX2
-            width, height = struct.unpack_from("<2I", content, 20) if ktx else self._open(content).size
+            if content[:8] == KTX2:
+                with limits.decoding("a picture", struct.error):
+                    width, height = struct.unpack_from("<2I", content, 20)
+            else:
+                width, height = self._open(content).size
         limits.TEXTURE_PIXELS.check(width * height, self.file)
         return width, height
 
@@ -93,10 +96,8 @@ class Picture:
             content = self.content()
             image = _from_ktx2(content) if content[:8] == KTX2 else self._open(content)
             drafted = image.draft("RGB", size)
-            try:
+            with limits.decoding("a picture", Exception):
                 image.load()
-            except (OSError, SyntaxError) as error:
-                raise ValueError(f"a picture does not decode: {error}") from error
             if image.mode.startswith("I;16"):
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             mode = "RGBA" if image.has_transparency_data and not self.opaque else "RGB"
@@ -114,10 +115,9 @@ class Picture:
                 "the texture is not JPEG, PNG, WebP, TIFF, BMP or KTX2",
                 "Export the mesh with JPEG textures.",
             )
-        try:
-            return reader(io.BytesIO(content))
-        except (OSError, SyntaxError) as error:
-            raise ValueError(f"a picture does not open: {error}") from error
+        stream = io.BytesIO(content)
+        with limits.decoding("a picture", Exception):  # Pillow's readers fail with any type.
+            return reader(stream)
 
 
 _shared: OrderedDict[tuple[str, tuple[int, int], bool], np.ndarray] = OrderedDict()
@@ -155,4 +155,6 @@ def _wrapped(texels: np.ndarray, count: int, wrap: Wrap) -> np.ndarray:
 def _from_ktx2(content: memoryview) -> Image.Image:
     import opengl_basisu
 
-    return Image.fromarray(opengl_basisu.open(content).transcode(opengl_basisu.Target.RGBA8).data)
+    with limits.decoding("a picture", Exception):
+        pixels = opengl_basisu.open(content).transcode(opengl_basisu.Target.RGBA8).data
+    return Image.fromarray(pixels)

@@ -8,6 +8,7 @@ from rasterio.enums import Resampling
 from rasterio.warp import reproject
 
 from opencity.sources.model import Mesh
+from opencity.sources.ortho.collars import SheetReader
 from opencity.sources.ortho.colours import Stretch
 from opencity.sources.ortho.grid import SIDE, Grid, Square
 from opencity.sources.ortho.sheets import Sheet, applied, outline
@@ -35,9 +36,21 @@ class Mosaic:
         picture = np.zeros((4, *(high - low)[::-1]), np.uint8)
         for sheet in reversed(sheets):
             pixels = self.grid.to_sheet(sheet, outline(*low, *high))
-            if read := self.stretch.rgba(sheet, pixels, self.grid.step(sheet)):
+            for read in self._reader(sheet).layers(pixels):
                 self._paint(picture, self.grid.transform @ Affine.translation(*low), *read, sheet)
         return picture
+
+    def has_blanks(self, sheet: Sheet, low: np.ndarray, high: np.ndarray) -> bool:
+        """Whether `picture` leaves out pixels of this sheet that the file does not declare NoData."""
+        return self._reader(sheet).has_blanks(self.grid.to_sheet(sheet, outline(*low, *high)))
+
+    def _reader(self, sheet: Sheet) -> SheetReader:
+        corners = self.grid.box(sheet).mean(axis=0) + np.array([[0, 0], [1, 0], [0, 1]])
+        square_metres, pixels = (
+            abs(np.linalg.det(points[1:, :2] - points[0, :2]))
+            for points in (self.to_frame(corners, 0), self.grid.to_sheet(sheet, corners))
+        )
+        return SheetReader(sheet, self.stretch, self.grid.step(sheet), float(np.sqrt(square_metres / pixels)))
 
     def _paint(
         self, picture: np.ndarray, place: Affine, rgba: np.ndarray, source: Affine, sheet: Sheet
@@ -73,6 +86,9 @@ class OrthoPart:
     sheets: list[Sheet]
     box: np.ndarray
     """Its lowest and highest column and row on the grid, (2, 2)."""
+
+    def has_blanks(self) -> bool:
+        return any(self.mosaic.has_blanks(sheet, *self.box) for sheet in self.sheets)
 
     def load(self) -> list[Mesh]:
         low, high = np.floor(self.box[0]).astype(int) - APRON, np.ceil(self.box[1]).astype(int) + APRON

@@ -1,0 +1,134 @@
+"""A mesh whose blanks are transparent.
+
+Painted grey shows in a texture alone. A collar shows only from above, with the parts round it in view.
+"""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from opencity.sources.blanks import CONTEXT_CELL, CONTEXT_METRES, FlatArea, Raster, find_blanks
+from opencity.sources.model import Mesh, Part, Source
+from opencity.sources.patch import area_vectors
+from opencity.space import Box
+from opencity.views.camera import Camera
+from opencity.views.raycast import RayCaster
+from opencity.views.scene import Scene
+
+_SQUARE_CELLS = 768
+_SQUARES_KEPT = 32
+_SAMPLES_A_SQUARE_METRE = 4
+_MOST_SAMPLES = 50_000
+_LEAST_COLLAR = 20
+"""Square metres. A smaller piece of a collar in one texture is not worth a look from above."""
+
+
+def without_blanks(source: Source, resolution: float) -> Source:
+    """`source`, with parts that look for blanks as they load."""
+    plan = _PlanView(source, max(resolution, CONTEXT_CELL))
+    return replace(source, parts=[_CleanPart(part.key, part.bounds, part, plan) for part in source.parts])
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Places spread evenly over a textured mesh, the same in every run."""
+
+    xyz: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    square_metres: float
+    """The surface that each stands for."""
+    texel_metres: float
+
+    @staticmethod
+    def of(mesh: Mesh, uv: np.ndarray, shape: tuple[int, ...]) -> "Samples":
+        areas = np.linalg.norm(area_vectors(mesh.vertices, mesh.faces), axis=1)
+        ends = np.cumsum(areas)
+        count = int(np.clip(ends[-1] * _SAMPLES_A_SQUARE_METRE, 64, _MOST_SAMPLES))
+        chosen = np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
+        faces = mesh.faces[chosen]
+        weights = np.random.default_rng(0).dirichlet((1, 1, 1), count)
+        size = np.array(shape[1::-1])
+        corners = uv[faces] * size
+        columns, rows = (np.floor(np.einsum("ij,ijk->ik", weights, corners)).astype(np.int64) % size).T
+        along, across = (corners[:, 1:] - corners[:, :1]).transpose(1, 2, 0)
+        texels = np.abs(along[0] * across[1] - along[1] * across[0]) / 2
+        texel_metres = np.sqrt(np.median(areas[chosen] / texels.clip(1e-6)))
+        xyz = np.einsum("ij,ijk->ik", weights, mesh.vertices[faces])
+        return Samples(xyz, rows, columns, ends[-1] / count, max(float(texel_metres), 1e-3))
+
+    def within(self, area: FlatArea) -> np.ndarray:
+        """The positions (n, 3) of those whose texels belong to `area`."""
+        rows = self.rows - area.window[0].start
+        columns = self.columns - area.window[1].start
+        height, width = area.mask.shape
+        inside = np.flatnonzero((rows >= 0) & (rows < height) & (columns >= 0) & (columns < width))
+        return self.xyz[inside[area.mask[rows[inside], columns[inside]]]]
+
+
+class _PlanView:
+    """The blanks of the mesh as seen from above, found in fixed squares when they are first asked for."""
+
+    def __init__(self, source: Source, cell: float) -> None:
+        self._source = source
+        self._cell = cell
+        self._renderer: RayCaster | None = None
+        self._lock = threading.Lock()
+        self._square = lru_cache(_SQUARES_KEPT)(self._survey)
+
+    def blank_share(self, xyz: np.ndarray) -> float:
+        squares, cells = np.divmod(np.floor(xyz[:, :2] / self._cell).astype(np.int64), _SQUARE_CELLS)
+        blank = 0
+        for square in np.unique(squares, axis=0):
+            east, north = cells[(squares == square).all(axis=1)].T
+            with self._lock:
+                blank += self._square(*square.tolist())[-1 - north, east].sum()
+        return blank / len(xyz)
+
+    def _survey(self, column: int, row: int) -> np.ndarray:
+        self._renderer = self._renderer or RayCaster(Scene(self._source, memory=0))
+        margin = int(CONTEXT_METRES / self._cell) + 2
+        x, y = (np.array([column, row]) + 0.5) * _SQUARE_CELLS * self._cell
+        camera = Camera((x, y, self._source.bounds.top), 0, 90, _SQUARE_CELLS + 2 * margin, 1 / self._cell)
+        picture = self._renderer.render(camera)
+        raster = Raster(picture.rgb.transpose(2, 0, 1), picture.shown, self._cell)
+        return find_blanks(raster, ~picture.shown)[margin:-margin, margin:-margin]
+
+
+@dataclass(frozen=True)
+class _CleanPart:
+    key: str
+    bounds: Box
+    part: Part
+    plan: _PlanView
+
+    def load(self) -> list[Mesh]:
+        return [self._cleaned(mesh) for mesh in self.part.load()]
+
+    def has_blanks(self) -> bool:
+        return any(next(self._blanks(mesh), None) for mesh in self.part.load())
+
+    def _cleaned(self, mesh: Mesh) -> Mesh:
+        blanks = list(self._blanks(mesh))
+        if mesh.texture is None or not blanks:
+            return mesh
+        rgba = np.full((*mesh.texture.shape[:2], 4), 255, np.uint8)
+        rgba[..., : mesh.texture.shape[2]] = mesh.texture
+        for area in blanks:
+            rgba[area.window][area.mask, 3] = 0
+        return replace(mesh, texture=rgba)
+
+    def _blanks(self, mesh: Mesh) -> Iterator[FlatArea]:
+        if mesh.texture is None or mesh.uv is None:
+            return
+        samples = Samples.of(mesh, mesh.uv, mesh.texture.shape)
+        opaque = (mesh.texture[..., 3:] >= 128).all(axis=2)
+        raster = Raster(mesh.texture.transpose(2, 0, 1)[:3], opaque, samples.texel_metres)
+        for area in raster.flat_areas(samples.rows * opaque.shape[1] + samples.columns):
+            xyz = samples.within(area)
+            large = len(xyz) * samples.square_metres >= _LEAST_COLLAR
+            if len(xyz) and (raster.is_paint(area) or (large and self.plan.blank_share(xyz) > 0.5)):
+                yield area
