@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,10 @@ from ..opencity_plugin import settings
 from ..opencity_plugin.translation import tr
 from .base import Algorithm
 from .job import Job
+from .values import chosen_bands, raster_layer
 
-PATTERNS = "*.json *.3tz *.obj *.ply *.glb *.gltf *.b3dm *.zip *.tif *.tiff *.vrt *.jp2"
+NOT_IN_NAMES = r"[^\w-]+"
+PATTERNS = "*.json *.3tz *.obj *.ply *.glb *.gltf *.b3dm *.zip *.tif *.tiff *.vrt *.jp2 *.gpkg *.kmz"
 
 
 def add_source(algorithm: Algorithm) -> None:
@@ -31,7 +34,9 @@ def add_source(algorithm: Algorithm) -> None:
     )
     algorithm.add(
         QgsProcessingParameterRasterLayer("ORTHOPHOTO", tr("Or an orthophoto"), optional=True),
-        tr("An aerial picture in a file, for places with no mesh. Leave “Mesh” empty then."),
+        tr(
+            "An aerial picture in a file, for places with no mesh. It is read with the layer's CRS and bands."
+        ),
     )
     for parameter, hint in (
         (
@@ -39,6 +44,12 @@ def add_source(algorithm: Algorithm) -> None:
                 "SURFACE", tr("Surface model under the orthophoto"), optional=True
             ),
             tr("Heights with roofs and trees (a DSM). Without one the orthophoto lies flat."),
+        ),
+        (
+            QgsProcessingParameterString(
+                "BANDS", tr("Bands of the orthophoto: red,green,blue"), optional=True
+            ),
+            tr("Such as 3,2,1. Left empty, those chosen in the layer's style, or else those named so."),
         ),
         (
             QgsProcessingParameterCrs("CRS", tr("CRS of the mesh"), optional=True),
@@ -52,7 +63,7 @@ def add_source(algorithm: Algorithm) -> None:
         ),
         (
             QgsProcessingParameterCrs("OUTPUT_CRS", tr("CRS of the results"), optional=True),
-            tr("Left empty, it is the source's if that is projected, and else the local UTM zone."),
+            tr("Left empty, it is the source's if that keeps areas true, and else the local UTM zone."),
         ),
         (
             QgsProcessingParameterBoolean("SKIP_MISSING", tr("Leave out missing tiles and textures"), False),
@@ -66,18 +77,31 @@ def add_source(algorithm: Algorithm) -> None:
     )
 
 
-def source_path(job: Job) -> Path:
-    given = [path for path in (job.value("INPUT"), job.value("ORTHOPHOTO")) if path]
-    if len(given) != 1:
+def source_path(job: Job) -> str:
+    """Return the mesh or orthophoto. A mesh that the dialog filled in gives way to an orthophoto."""
+    mesh = job.value("INPUT")
+    photo = job.value("ORTHOPHOTO")
+    if photo and mesh and mesh == settings.read(settings.LAST_SOURCE):
+        job.feedback.pushInfo(tr("Reading the orthophoto, and not the mesh of an earlier run."))
+        return photo
+    if bool(mesh) == bool(photo):
         raise QgsProcessingException(tr("Choose either a mesh or an orthophoto, and leave the other empty."))
-    settings.write(settings.LAST_SOURCE, job.value("INPUT") or "")  # Build follows Inspect.
-    return Path(given[0])
+    settings.write(settings.LAST_SOURCE, mesh or "")  # Build follows Inspect.
+    return mesh or photo
 
 
 def source_options(job: Job) -> dict[str, Any]:
-    return job.options("SURFACE", "CRS", "ORIGIN", "OUTPUT_CRS", "SKIP_MISSING", "UP")
+    options = job.options("SURFACE", "BANDS", "CRS", "ORIGIN", "OUTPUT_CRS", "SKIP_MISSING", "UP")
+    if job.value("ORTHOPHOTO") and not options["bands"]:
+        options["bands"] = chosen_bands(
+            raster_layer(job.algorithm, job.parameters, "ORTHOPHOTO", job.context)
+        )
+    return options
 
 
-def source_name(path: Path) -> str:
-    """Nearly every tileset is called tileset.json: its folder tells more."""
-    return path.absolute().parent.name if path.stem.lower() == "tileset" else path.stem
+def source_name(source: str) -> str:
+    """Nearly every tileset is called tileset.json: its folder tells more. So does a table's name."""
+    file, _, table = source.partition("|crs=")[0].partition("|layername=")
+    path = Path(file)
+    name = path.absolute().parent.name if path.stem.lower() == "tileset" else path.stem
+    return f"{name}_{re.sub(NOT_IN_NAMES, '_', table)}" if table and table != name else name

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsMapLayer,
+    QgsMultiBandColorRenderer,
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+    QgsSingleBandGrayRenderer,
     QgsVariantUtils,
 )
 
@@ -23,7 +28,7 @@ if TYPE_CHECKING:
 def read_value(
     algorithm: Algorithm, name: str, parameters: dict[str, Any], context: QgsProcessingContext
 ) -> Any:
-    """Files, rasters and outputs become paths, a CRS its code or WKT, a choice its key, and nothing None."""
+    """Files and outputs become paths, a raster its name, a CRS text, a choice its key, and nothing None."""
     definition = algorithm.parameterDefinition(name)
     kind, where = definition.type(), (parameters, name, context)
     if definition.isDestination():
@@ -46,7 +51,7 @@ def read_value(
     if kind == "crs":
         return crs_text(algorithm.parameterAsCrs(*where))
     if kind == "raster":
-        return _raster_file(algorithm, *where)
+        return _raster_name(raster_layer(algorithm, *where))
     if kind == "source":
         return algorithm.parameterAsSource(*where)
     if kind in ("layer", "vector"):
@@ -74,17 +79,45 @@ def _styled(layer: QgsMapLayer | None, context: QgsProcessingContext) -> QgsMapL
     return layer
 
 
-def _raster_file(
+def raster_layer(
     algorithm: Algorithm, parameters: dict[str, Any], name: str, context: QgsProcessingContext
-) -> str:
-    layer = algorithm.parameterAsRasterLayer(parameters, name, context)
+) -> QgsRasterLayer:
+    layer = _styled(algorithm.parameterAsRasterLayer(parameters, name, context), context)
     if layer is None:
         raise QgsProcessingException(algorithm.invalidRasterError(parameters, name))
-    path = layer_file(layer)
-    if path is None:
+    return layer
+
+
+def chosen_bands(layer: QgsRasterLayer) -> tuple[int, ...] | None:
+    """Return the bands that the layer shows, unless QGIS shows just those for any file like it."""
+    plain = QgsRasterLayer(layer.source(), "", layer.providerType(), QgsRasterLayer.LayerOptions(False))
+    shown = _shown_bands(layer)
+    return None if shown == _shown_bands(plain) else shown
+
+
+def _shown_bands(layer: QgsRasterLayer) -> tuple[int, ...] | None:
+    renderer = layer.renderer()
+    if isinstance(renderer, QgsMultiBandColorRenderer):
+        bands = (renderer.redBand(), renderer.greenBand(), renderer.blueBand())
+        return bands if min(bands) > 0 else None
+    return tuple(renderer.usesBands()) if isinstance(renderer, QgsSingleBandGrayRenderer) else None
+
+
+def _raster_name(layer: QgsRasterLayer) -> str:
+    """Spell the layer as the backend's `RasterFile` does, with its table and any CRS that was set on it."""
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    name = parts.get("path") or ""
+    if Path(layer.source()).is_file():
+        name = layer.source()
+    elif Path(name).is_file() and parts.get("vsiPrefix") in (None, "", "/vsizip/"):
+        name += parts.get("vsiSuffix") or ""
+        name += f"|layername={parts['layerName']}" if parts.get("layerName") else ""
+    else:
         raise QgsProcessingException(
             tr("{}: this layer is not a file on disk. Save it as a GeoTIFF (Export, Save As) first.").format(
                 layer.name()
             )
         )
-    return str(path)
+    if layer.crs().isValid() and layer.crs() != layer.dataProvider().crs():
+        name += f"|crs={crs_text(layer.crs())}"
+    return name

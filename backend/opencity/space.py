@@ -13,7 +13,7 @@ class Frame:
     """Every stage's space: x and y are the results' CRS scaled to ground metres, and z is metres up.
 
     `crs` is a projected, two-dimensional CRS as WKT, in east, north order. `metres_per_unit` is 1 for UTM,
-    0.3048 for a CRS in feet, and the cosine of the scene's latitude for Web Mercator.
+    0.3048 for a CRS in feet, and about the cosine of the scene's latitude where Web Mercator was asked for.
     """
 
     crs: str

@@ -135,6 +135,6 @@ class Build(Algorithm):
         return {"OUTPUT": result["cloud"], "OUTLINE": load_outline(job, result["outline"])}
 
 
-def _cloud_path(chosen: Path, source: Path) -> Path:
+def _cloud_path(chosen: Path, source: str) -> Path:
     """A folder dialog can pick only folders that exist, so people pick the one that is to hold the cloud."""
     return chosen if chosen.suffix.lower() == SUFFIX else chosen / f"{source_name(source)}{SUFFIX}"

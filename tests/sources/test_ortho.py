@@ -161,9 +161,9 @@ def test_a_palette(folder):
 
 
 def test_a_fine_photo_is_averaged(folder):
-    stripes = np.broadcast_to(np.arange(300) % 2 * 200, RGB.shape).astype("u1")
-    _, colours = texels(opened(raster(folder / "a.tif", stripes), resolution=0.8))
-    assert len(colours) == 75 * 50 and (colours == 100).all()
+    stripes = np.arange(300) % 2 * 200
+    _, colours = texels(opened(raster(folder / "a.tif", np.array([*RGB[:2], 0 * _X + stripes], "u1")), 0.8))
+    assert len(colours) == 75 * 50 and (colours[:, 2] == 100).all()
 
 
 def warped(path, crs):

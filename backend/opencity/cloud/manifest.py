@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from opencity.cloud.records import MismatchError, from_json
 from opencity.errors import OpenCityError
 from opencity.features.models import Model
 from opencity.outputs import write_text
@@ -16,6 +17,8 @@ from opencity.space import Box, Frame
 FORMAT = 1
 MANIFEST = "cloud.json"
 OUTLINE = "outline.geojson"
+_LATER_OPTIONS = ("bands", "encoding")
+"""Format 1 has these, in the manifest and in the name of the data folder, only where they are given."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Origin:
     options: SourceOptions
     resolution: float
     fingerprint: str
+    frame: Frame
+    """The cloud's own, which is stored once, at the top of the manifest."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Manifest:
         """What two builds must share to share views, under names that suit a message."""
         options = asdict(self.source.options)
         options["surface"] = options["surface"] is not None  # Its contents are in the fingerprint.
-        for name in ("bands", "encoding"):  # Format 1 names its data folder without these, unless they are given.
+        for name in _LATER_OPTIONS:
             if options[name] is None:
                 del options[name]
         recipe = {"method": self.method, "model": self.model.id, "source": self.source.fingerprint}
@@ -85,6 +90,10 @@ def digest(value: object) -> str:
 
 def write_manifest(cloud: Path, manifest: Manifest) -> None:
     content = {"opencity_cloud": FORMAT, **asdict(manifest)}
+    del content["source"]["frame"]
+    for name in _LATER_OPTIONS:
+        if content["source"]["options"][name] is None:
+            del content["source"]["options"][name]
     write_text(cloud / MANIFEST, json.dumps(content, indent=1))
 
 
@@ -92,24 +101,28 @@ def read_manifest(cloud: Path) -> Manifest:
     path = cloud / MANIFEST
     try:
         content = json.loads(path.read_bytes())
-        if (version := content.pop("opencity_cloud")) > FORMAT:
-            raise OpenCityError(path, f"this cloud has the newer format {version}", "Update OpenCity.")
-        return _parse(content)
     except (FileNotFoundError, NotADirectoryError) as error:
         cause = "this is not a cloud" if cloud.exists() else "there is no such cloud"
         raise OpenCityError(cloud, cause, "Choose the NAME.opencity folder that a build made.") from error
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        remedy = "Restore it from a copy, or delete this file and run the same build again."
-        raise OpenCityError(path, f"this is not a readable cloud manifest ({error})", remedy) from error
+    except OSError as error:
+        raise OpenCityError(
+            path, f"cannot be read ({error.strerror})", "Check that you may open it."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise _damaged(path, error) from error
+    version = content.pop("opencity_cloud", None) if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise _damaged(path, "it states no format")
+    if version > FORMAT:
+        raise OpenCityError(path, f"this cloud has the newer format {version}", "Update OpenCity.")
+    if isinstance(content.get("source"), dict):
+        content["source"]["frame"] = content.get("frame")
+    try:
+        return from_json(Manifest, content, "its content")
+    except MismatchError as error:
+        raise _damaged(path, error) from error
 
 
-def _parse(content: dict[str, Any]) -> Manifest:
-    source = content["source"]
-    options = {name: tuple(it) if isinstance(it, list) else it for name, it in source["options"].items()}
-    nested: dict[str, Any] = {
-        "model": Model(**content["model"]),
-        "source": Origin(**source | {"options": SourceOptions(**options)}),
-        "frame": Frame(**content["frame"]),
-        "chunks": [ChunkEntry(**chunk | {"box": Box(**chunk["box"])}) for chunk in content["chunks"]],
-    }
-    return Manifest(**content | nested)
+def _damaged(path: Path, detail: object) -> OpenCityError:
+    remedy = "Restore it from a copy, or delete this file and run the same build again."
+    return OpenCityError(path, f"this is not a readable cloud manifest ({detail})", remedy)

@@ -1,29 +1,52 @@
 """The way back from a cloud to the city that it was made of, to render its views again."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from opencity.cloud.manifest import Origin
 from opencity.errors import OpenCityError
 from opencity.outputs import PathLike
+from opencity.raster_file import RasterFile
+from opencity.reporting import Reporter
+from opencity.sources.checksum import checksum
+from opencity.sources.fingerprint import digest
 from opencity.sources.model import Source
 from opencity.sources.opening import open_source
+from opencity.space import Frame
 
 
 def reopen_source(
     origin: Origin, moved_to: PathLike | None = None, surface: PathLike | None = None
 ) -> Source:
     """Open the source as the build did. `moved_to` and `surface` say where its files are now."""
-    for option, given, former in (
-        ("source", moved_to, origin.path),
-        ("surface", surface, origin.options.surface),
-    ):
-        if former and not given and not Path(former).exists():
-            cause = "the cloud was built from this and its pictures need it, but it is no longer there"
-            raise OpenCityError(former, cause, f"Say where it is now, with --{option}.")
-    options = replace(origin.options, surface=str(surface)) if surface else origin.options
-    source = open_source(moved_to or origin.path, options, origin.resolution)
-    if source.fingerprint != origin.fingerprint:
+    options = replace(origin.options, output_crs=origin.frame)
+    if options.surface:
+        options = replace(options, surface=_located(options.surface, surface, "--surface"))
+    source = open_source(_located(origin.path, moved_to, "--source"), options, origin.resolution)
+    if not is_built_from(origin, source, Reporter()):
         cause = "these are not the files that the cloud was built from"
         raise OpenCityError(source.path, cause, "Name the original source, or build the cloud again.")
     return source
+
+
+def cloud_fingerprint(source: Source, frame: Frame, reporter: Reporter) -> str:
+    """Name every byte of the source together with the frame, since a view's key is its place in that."""
+    return digest([source.fingerprint, checksum(source.content, reporter), frame.crs, frame.metres_per_unit])
+
+
+def is_built_from(origin: Origin, source: Source, reporter: Reporter) -> bool:
+    """A cloud of format 1 may hold the source's own fingerprint, which only samples large files."""
+    if origin.fingerprint == source.fingerprint:
+        return True
+    return origin.fingerprint == cloud_fingerprint(source, origin.frame, reporter)
+
+
+def _located(former: str, given: PathLike | None, option: str) -> str:
+    """A moved file keeps the table and CRS that it was read with."""
+    stored = RasterFile.of(former)
+    if given:
+        moved = RasterFile.of(given)
+        return str(RasterFile(moved.path, moved.table or stored.table, moved.crs or stored.crs))
+    if not stored.on_disk.exists():
+        cause = "the cloud was built from this and its pictures need it, but it is no longer there"
+        raise OpenCityError(stored.path, cause, f"Say where it is now, with {option}.")
+    return former

@@ -3,12 +3,14 @@
 import argparse
 
 from opencity.commands import add_source_arguments, numbers
+from opencity.commands.inspect import add_bands_argument
 from opencity.defaults import defaults
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     build = defaults("build")
     add_source_arguments(parser)
+    add_bands_argument(parser)
     parser.add_argument("-o", "--output", required=True, metavar="CLOUD", help="a folder, NAME.opencity")
     parser.add_argument(
         "--extent", type=numbers(4), metavar="XMIN,YMIN,XMAX,YMAX", help="build only this area"

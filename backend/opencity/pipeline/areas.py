@@ -13,6 +13,7 @@ from opencity.defaults import defaults
 from opencity.errors import OpenCityError
 from opencity.outputs import PathLike
 from opencity.sources.model import Source
+from opencity.sources.place.datum import check_datum_shift
 from opencity.space import Box
 
 MOST_SQUARE_KM = 20_000
@@ -111,6 +112,7 @@ def _extent(source: Source, extent: Sequence[float], crs: str | None) -> shapely
         )
     box = shapely.box(*extent)
     try:
+        check_datum_shift("--extent", crs or source.frame.crs, source.frame.crs, extent[:2], "--extent-crs")
         move = pyproj.Transformer.from_crs(crs or source.frame.crs, source.frame.crs, always_xy=True)
         box = shapely.transform(
             box.segmentize(box.length / 64),

@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 import shapely
 
-from opencity.cloud.manifest import Manifest, Origin
+from opencity.cloud.manifest import MANIFEST, Manifest, Origin, read_manifest
 from opencity.cloud.reader import cloud_folder
+from opencity.cloud.source import cloud_fingerprint, is_built_from
 from opencity.defaults import defaults
 from opencity.errors import OpenCityError
 from opencity.features.encoders import choose_device
@@ -23,9 +24,13 @@ from opencity.pipeline.estimate import estimate
 from opencity.pipeline.machine import Allowance
 from opencity.pipeline.method import Recipe
 from opencity.pipeline.outline import write_outline
+from opencity.pipeline.stale import drop_stale_views
+from opencity.raster_file import RasterFile
 from opencity.reporting import Reporter, TerminalReporter
 from opencity.sources.model import Source, SourceOptions
 from opencity.sources.opening import open_source
+from opencity.sources.sharpness import check_sharpness
+from opencity.sources.uniform import check_not_uniform
 
 _DEFAULTS = defaults("build")
 
@@ -51,6 +56,8 @@ def build(
     surface: PathLike | None = None,
     output_crs: str | None = None,
     skip_missing: bool = False,
+    bands: Sequence[int] | None = None,
+    encoding: str | None = None,
     extent: Sequence[float] | None = None,
     extent_crs: str | None = None,
     area: PathLike | None = None,
@@ -74,14 +81,23 @@ def build(
     folder.check_cloud_folder(cloud)
     if not scheduler:
         choose_device(device)
-    dsm = str(Path(surface).absolute()) if surface else None
-    options = SourceOptions(crs, origin, up, dsm, output_crs, skip_missing)
-    opened = open_source(source, options, recipe.resolution, reporter)
+    options = SourceOptions(
+        crs=crs,
+        origin=origin,
+        up=up,
+        surface=str(RasterFile.of(surface)) if surface else None,
+        output_crs=output_crs,
+        skip_missing=skip_missing,
+        bands=tuple(bands) if bands else None,
+        encoding=encoding,
+    )
+    stored = read_manifest(cloud).source if not overwrite and (cloud / MANIFEST).exists() else None
+    opened, built_from = _open(str(RasterFile.of(source)), options, recipe.resolution, stored, reporter)
     for warning in opened.warnings:
         reporter.warn(warning)
     wanted = areas.asked_area(opened, extent, extent_crs, area)
     outlines = method_module("footprints").read(footprints, opened, method) if footprints else None
-    manifest = _manifest(method, recipe, opened, options, wanted, reporter)
+    manifest = _manifest(method, recipe, built_from, wanted, reporter)
     with folder.locked(cloud):
         manifest = folder.begin(cloud, manifest, overwrite)
         if outlines is not None:
@@ -89,6 +105,7 @@ def build(
                 manifest, footprints=method_module("footprints").store(outlines, cloud / manifest.data)
             )
         job = Job(cloud, manifest, device)
+        drop_stale_views(job, opened, reporter)
         tiles = areas.tiles(opened, shapely.from_wkb(manifest.area), chunk_size, manifest.footprints)
         _announce(job, opened, tiles, reporter)
         if scheduler:
@@ -98,6 +115,21 @@ def build(
         else:
             built = list(_build_here(job, tiles, opened, reporter))
         return _finish(job, built)
+
+
+def _open(
+    name: str, options: SourceOptions, resolution: float, stored: Origin | None, reporter: Reporter
+) -> tuple[Source, Origin]:
+    """A cloud that is carried on keeps its frame and its fingerprint. `stored` is that cloud's origin."""
+    source = open_source(name, options, resolution, reporter)
+    if stored and stored.options.output_crs == options.output_crs and is_built_from(stored, source, reporter):
+        if stored.frame != source.frame:
+            source = open_source(name, replace(options, output_crs=stored.frame), resolution, reporter)
+        return source, Origin(name, options, resolution, stored.fingerprint, stored.frame)
+    check_sharpness(source, source.texel())
+    check_not_uniform(source)
+    fingerprint = cloud_fingerprint(source, source.frame, reporter)
+    return source, Origin(name, options, resolution, fingerprint, source.frame)
 
 
 def _recipe(method: str, model: str | None, options: dict[str, Any]) -> Recipe:
@@ -110,14 +142,12 @@ def _recipe(method: str, model: str | None, options: dict[str, Any]) -> Recipe:
     )
 
 
-def _manifest(
-    method: str, recipe: Recipe, source: Source, options: SourceOptions, area: Any, reporter: Reporter
-) -> Manifest:
+def _manifest(method: str, recipe: Recipe, origin: Origin, area: Any, reporter: Reporter) -> Manifest:
     return Manifest(
         method,
         find_model(recipe.model, reporter)[0],
-        Origin(str(source.path), options, recipe.resolution, source.fingerprint),
-        source.frame,
+        origin,
+        origin.frame,
         recipe.settings,
         recipe.levels,
         recipe.default_levels,

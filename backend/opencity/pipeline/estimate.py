@@ -38,8 +38,8 @@ def estimate(source: Source, area: shapely.Geometry | None = None) -> Estimate:
 
 
 def ground(source: Source, area: shapely.Geometry | None) -> shapely.Geometry:
-    """What the source's parts cover of `area`."""
-    covered = shapely.union_all(part_boxes(source))
+    """What the source covers of `area`."""
+    covered = source.outline() if source.outline else shapely.union_all(part_boxes(source))
     return covered if area is None else covered & area
 
 

@@ -3,20 +3,21 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from opencity.errors import OpenCityError
+from opencity.raster_file import RasterFile
 from opencity.sources import limits
 from opencity.sources.archive import Archive
-from opencity.sources.files import Entry, head_and_tail
+from opencity.sources.files import Entry, head_and_tail, with_encoding
 from opencity.sources.place.sidecars import is_sidecar
 from opencity.sources.unread import refusal
 
 Kind = Literal["tiles", "models", "ortho"]
 
-ARCHIVES = (".zip", ".3tz")
+ARCHIVES = (".zip", ".3tz", ".kmz")
 TILE_FILES = (".b3dm", ".cmpt", ".i3dm", ".pnts")
 MODELS = (".obj", ".glb", ".gltf", ".ply")
 RASTERS = (".tif", ".tiff", ".jp2", ".img", ".asc")
@@ -32,8 +33,12 @@ class Delivery:
     files: list[Entry]
 
 
-def find_delivery(path: Path) -> Delivery:
-    subject = _entry(path)
+def find_delivery(path: Path, encoding: str | None = None) -> Delivery:
+    subject = find_entry(path, encoding)
+    if subject.suffix == ".kmz" and (documents := [it for it in _walk(subject) if it.suffix == ".kml"]):
+        return Delivery(
+            subject, "ortho", [it for it in documents if it.path.stem == "doc"][:1] or documents[:1]
+        )
     if subject.is_folder():
         return _in_folder(subject)
     if subject.suffix in TILE_FILES or _is_tileset(subject):
@@ -57,23 +62,26 @@ def find_delivery(path: Path) -> Delivery:
     return Delivery(subject, "ortho", [subject])
 
 
-def find_rasters(path: Path) -> list[Entry]:
-    subject = _entry(path)
+def find_rasters(path: Path, encoding: str | None = None) -> list[Entry]:
+    subject = find_entry(path, encoding)
     rasters = _rasters(list(_walk(subject))) if subject.is_folder() else [subject]
     if not rasters:
         raise OpenCityError(subject, "holds no raster", "Choose a surface model, or a folder of its tiles.")
     return rasters
 
 
-def _entry(path: Path) -> Entry:
-    entry = Entry(path)
+def find_entry(path: Path, encoding: str | None = None) -> Entry:
+    """Return the file or folder at `path`, which may lead into an archive. An archive counts as a folder."""
+    outer = RasterFile(path).on_disk
+    in_archive = outer != path and outer.suffix.lower() in ARCHIVES
+    entry = with_encoding(Entry(path, Archive(outer) if in_archive else None), encoding)
     if entry.is_folder():
         return entry
     if not entry.is_file():
         raise OpenCityError(path, "there is no such file or folder", "Check the path. URLs are not read.")
     if entry.size == 0:
         raise OpenCityError(path, "is empty", "Copy or export it again.")
-    return Entry(path, Archive(path)) if entry.suffix in ARCHIVES else entry
+    return replace(entry, archive=Archive(path)) if entry.suffix in ARCHIVES and not in_archive else entry
 
 
 def _in_folder(folder: Entry) -> Delivery:
@@ -92,9 +100,11 @@ def _in_folder(folder: Entry) -> Delivery:
     models = {file.path.parent for file in unread if file.suffix in (".gml", ".json")}
     if rasters := [file for file in _rasters(files) if models.isdisjoint(file.path.parents)]:
         return Delivery(folder, "ortho", rasters)
-    archives = [file for file in files if file.suffix in ARCHIVES]
+    archives = [file for file in files if file.suffix in (".zip", ".3tz")]
+    if not archives and (overlays := [file for file in files if file.suffix == ".kmz"]):
+        archives = overlays
     if len(archives) == 1 and folder.archive is None:
-        return find_delivery(archives[0].path)
+        return find_delivery(archives[0].path, folder.encoding)
     if archives:
         raise OpenCityError(
             folder, "holds archives and no mesh", "Unpack them into one folder, and choose that."
@@ -164,4 +174,13 @@ def _rasters(files: list[Entry]) -> list[Entry]:
         if file.suffix in RASTERS
         or (file.suffix in PICTURES and (file.path.parent, file.path.name.lower().split(".")[0]) in placed)
     ]
-    return tiles or [file for file in files if file.suffix == ".vrt"]
+    return tiles or [file for file in files if file.suffix == ".vrt"] or list(filter(_holds_tiles, files))
+
+
+def _holds_tiles(file: Entry) -> bool:
+    """Whether a file is a database of raster tiles. A GeoPackage beside a delivery mostly holds its index."""
+    if file.suffix not in (".gpkg", ".mbtiles"):
+        return False
+    from opencity.sources.ortho.gdal import is_raster
+
+    return is_raster(file)

@@ -1,6 +1,7 @@
 """A look at a source before the long work. It needs no model."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,12 +12,15 @@ from opencity.defaults import defaults
 from opencity.errors import OpenCityError
 from opencity.outputs import PathLike, check_output
 from opencity.pipeline.estimate import estimate, ground
+from opencity.raster_file import RasterFile
 from opencity.reporting import Reporter, TerminalReporter
 from opencity.sources.delivery import find_delivery
 from opencity.sources.gaps import some_of
 from opencity.sources.model import Source, SourceOptions
 from opencity.sources.opening import open_source
 from opencity.sources.place.plausible import longitude_latitude
+from opencity.sources.sharpness import check_sharpness
+from opencity.sources.uniform import check_not_uniform
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Inspection:
     longitude: float
     latitude: float
     square_km: float
-    """Under the boxes of the source's tiles, so a little more than their ragged edge encloses."""
+    """Of an orthophoto's sheets, or under the boxes of a mesh's tiles, with any NoData in them."""
     triangles: int
     """At the level of detail that a build reads, as is `texel_metres`; 0 for an orthophoto."""
     texel_metres: float | None
@@ -51,6 +55,8 @@ def inspect(
     surface: PathLike | None = None,
     output_crs: str | None = None,
     skip_missing: bool = False,
+    bands: Sequence[int] | None = None,
+    encoding: str | None = None,
     reporter: Reporter | None = None,
 ) -> Inspection:
     """Describe `source`, and write its preview to the GeoTIFF `output`. The options are those of `build`.
@@ -59,7 +65,16 @@ def inspect(
     """
     reporter = reporter or TerminalReporter()
     preview = _checked(output, source, surface) if output else None
-    options = SourceOptions(crs, origin, up, str(surface) if surface else None, output_crs, skip_missing=True)
+    options = SourceOptions(
+        crs=crs,
+        origin=origin,
+        up=up,
+        surface=str(RasterFile.of(surface)) if surface else None,
+        output_crs=output_crs,
+        skip_missing=True,
+        bands=tuple(bands) if bands else None,
+        encoding=encoding,
+    )
     resolution = defaults("fast")["resolution"]
     opened = open_source(source, options, resolution, reporter)
     for warning in opened.warnings:
@@ -67,13 +82,19 @@ def inspect(
     if opened.missing:
         outcome = "will be NoData" if skip_missing else "stop a build, unless it is told to skip them"
         reporter.warn(f"Missing files {outcome}: {some_of(opened.missing)}")
+    texel = opened.texel()
+    try:
+        check_sharpness(opened, texel)
+        check_not_uniform(opened)
+    except OpenCityError as error:
+        reporter.warn(f"A build will refuse this source. {error}")
     if preview:
         from opencity.sources.preview import pixel_metres, write_preview
 
         reporter.info("Drawing the preview.")
         metres = pixel_metres(opened.bounds, resolution)
         write_preview(open_source(source, options, metres), metres, preview)
-    return _described(opened, preview)
+    return _described(opened, texel, preview)
 
 
 def _checked(output: PathLike, source: PathLike, surface: PathLike | None) -> Path:
@@ -89,11 +110,11 @@ def _checked(output: PathLike, source: PathLike, surface: PathLike | None) -> Pa
     return preview
 
 
-def _described(source: Source, preview: Path | None) -> Inspection:
+def _described(source: Source, texel: float, preview: Path | None) -> Inspection:
     crs = CRS.from_wkt(source.frame.crs)
     west, south, east, north = extent = source.bounds.in_crs(source.frame)
     longitude, latitude = longitude_latitude(crs, (west + east) / 2, (south + north) / 2)
-    texel, cost = source.texel(), estimate(source)
+    cost = estimate(source)
     return Inspection(
         source.format,
         _named(crs),

@@ -1,14 +1,13 @@
 """From a path to a `Source`."""
 
 import math
-import os
 from dataclasses import replace
-from pathlib import Path
 
 from opencity.errors import OpenCityError
 from opencity.outputs import PathLike
+from opencity.raster_file import RasterFile
 from opencity.reporting import Reporter
-from opencity.sources.delivery import Delivery, find_delivery, find_rasters
+from opencity.sources.delivery import Delivery, find_delivery
 from opencity.sources.model import Source, SourceOptions
 
 
@@ -20,23 +19,38 @@ def open_source(
     Missing files and implausible places are found here. Textures are decoded only when a part is loaded.
     """
     _check(options)
-    delivery = find_delivery(_absolute(path))
-    return replace(_read(delivery, options, resolution, reporter or Reporter()), path=_absolute(path))
+    name = RasterFile.of(path)
+    delivery = find_delivery(name.path, options.encoding)
+    options = replace(options, crs=options.crs or name.crs)
+    return replace(_read(delivery, name.table, options, resolution, reporter or Reporter()), path=name.path)
 
 
-def _read(delivery: Delivery, options: SourceOptions, resolution: float, reporter: Reporter) -> Source:
+def _read(
+    delivery: Delivery, table: str | None, options: SourceOptions, resolution: float, reporter: Reporter
+) -> Source:
     """Each reader is imported only when needed, with the libraries behind it."""
     if delivery.kind == "ortho":
         from opencity.sources.ortho.reader import open_ortho
 
-        surface = find_rasters(_absolute(options.surface)) if options.surface else []
-        return open_ortho(delivery.subject, delivery.files, surface, options, resolution, reporter)
+        return open_ortho(delivery, table, options, resolution, reporter)
     if options.surface:
         raise OpenCityError(
             delivery.subject,
             "is a mesh, which has heights of its own",
             "Leave out --surface, or choose an orthophoto.",
         )
+    if options.bands or table:
+        raise OpenCityError(
+            delivery.subject,
+            "is a mesh, which has no bands or tables",
+            "Leave out --bands and any layer's name, or choose an orthophoto.",
+        )
+    from opencity.sources.mesh_blanks import without_blanks
+
+    return without_blanks(_read_mesh(delivery, options, resolution, reporter), resolution)
+
+
+def _read_mesh(delivery: Delivery, options: SourceOptions, resolution: float, reporter: Reporter) -> Source:
     if delivery.kind == "tiles":
         from opencity.sources.tiles.reader import open_tiles
 
@@ -53,8 +67,6 @@ def _check(options: SourceOptions) -> None:
         len(options.origin) != 3 or not all(map(math.isfinite, options.origin))
     ):
         raise OpenCityError("--origin", "this is not three numbers", "Give east, north and height.")
-
-
-def _absolute(path: PathLike) -> Path:
-    """With `..` worked out, so that parents are true ones, but with links left as they are."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
+    if options.bands is not None and (len(options.bands) not in (1, 3) or min(options.bands) < 1):
+        remedy = "Give the numbers of red, green and blue, such as 3,2,1, or that of one grey band."
+        raise OpenCityError("--bands", "this is not one or three bands, counted from 1", remedy)

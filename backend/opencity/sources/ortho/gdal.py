@@ -6,13 +6,16 @@ from contextlib import contextmanager
 from functools import cache
 
 import rasterio
+from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
+from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
 from opencity.sources.files import Entry, head_and_tail
+from opencity.sources.ortho.companions import sibling
 
 INDIRECT_DRIVERS = {
     *("DAAS", "EEDA", "EEDAI", "HTTP", "NGW", "OGCAPI", "PLMOSAIC", "PLSCENES", "PostGISRaster"),
@@ -41,18 +44,24 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__nam
 def gdal_name(file: Entry) -> str:
     if file.archive is None:
         return str(file.path)
-    return f"/vsizip/{{{file.archive.path}}}/{file.path.relative_to(file.archive.path).as_posix()}"
+    # Without GDAL's braces round the archive, which a brace in its path would end.
+    return f"/vsizip/{file.archive.path}/{file.path.relative_to(file.archive.path).as_posix()}"
 
 
 @contextmanager
-def opened(file: Entry, vrt: str | None = None) -> Iterator[DatasetReader]:
-    """`vrt` is the checked XML to open in the file's place."""
+def opened(file: Entry, vrt: str | None = None, table: str | None = None) -> Iterator[DatasetReader]:
+    """`vrt` is the checked XML to open in the file's place, and `table` one of its `tables`."""
+    drivers = ["VRT"] if vrt else _direct_drivers()
     try:
-        with (
-            rasterio.Env(**OFFLINE),
-            DatasetReader(vrt or gdal_name(file), driver=["VRT"] if vrt else _direct_drivers()) as dataset,
-        ):
-            yield dataset
+        with rasterio.Env(**OFFLINE), DatasetReader(vrt or gdal_name(file), driver=drivers) as dataset:
+            if table is None:
+                yield dataset
+                return
+            # A GeoPackage's table goes by an option, since a colon in the path would split its full name.
+            name = dataset.name if dataset.driver == "GPKG" else tables(dataset)[table]
+            options = {"TABLE": table} if dataset.driver == "GPKG" else {}
+            with DatasetReader(name, driver=[dataset.driver], **options) as part:
+                yield part
     except (RasterioError, UnicodeError) as error:
         if "not recognized as" in str(error):
             raise OpenCityError(
@@ -65,6 +74,27 @@ def opened(file: Entry, vrt: str | None = None) -> Iterator[DatasetReader]:
             f"cannot be read as a raster ({str(error.__cause__ or error)[-200:]})",
             "Copy it again if it is damaged, or save it as a GeoTIFF in QGIS.",
         ) from error
+
+
+def is_raster(file: Entry) -> bool:
+    try:
+        with opened(file):
+            return True
+    except OpenCityError:
+        return False
+
+
+def tables(dataset: DatasetReader) -> dict[str, str]:
+    """Return GDAL's full name of each raster in a file of several, by the short name that QGIS uses."""
+    names = [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
+    return {name.replace(dataset.name, "").partition(":")[2].strip('":'): name for name in names}
+
+
+@contextmanager
+def warped(dataset: DatasetReader) -> Iterator[DatasetReader]:
+    """Bring a raster that has only control points or RPCs onto a map grid, by the warp that QGIS shows."""
+    with WarpedVRT(dataset, add_alpha=ColorInterp.alpha not in dataset.colorinterp) as on_map:
+        yield on_map
 
 
 def check_raster(file: Entry, dataset: DatasetReader) -> None:
@@ -86,7 +116,7 @@ def _check_companions(file: Entry, dataset: DatasetReader) -> None:
             "Delete its .aux.xml, or save it anew as a GeoTIFF.",
         )
     for suffix in (".ovr", ".msk"):
-        if companion := file.find(file.path.name + suffix):
+        if companion := sibling(file, file.path.name + suffix):
             with opened(companion) as other:
                 _check_companions(companion, other)
 

@@ -26,15 +26,23 @@ class Grid:
     def to_sheet(self, sheet: Sheet, pixels: np.ndarray) -> np.ndarray:
         return applied(~sheet.transform, converted(applied(self.transform, pixels), self.crs, sheet.crs))
 
-    def box(self, sheet: Sheet) -> np.ndarray:
-        """The sheet's lowest and highest column and row on this grid, (2, 2)."""
+    def outline(self, sheet: Sheet) -> np.ndarray:
+        """Return points on and within the sheet's edge, as columns and rows of this grid."""
         points = converted(applied(sheet.transform, sheet.outline()), sheet.crs, self.crs)
         if not np.isfinite(points).all():
             raise OpenCityError(
                 sheet.file, "lies too far from the other rasters", "Check its CRS and extent."
             )
-        pixels = applied(~self.transform, points).round(6)
+        return applied(~self.transform, points).round(6)
+
+    def box(self, sheet: Sheet) -> np.ndarray:
+        """The sheet's lowest and highest column and row on this grid, (2, 2)."""
+        pixels = self.outline(sheet)
         return np.array([pixels.min(axis=0), pixels.max(axis=0)])
+
+    def pixel_area(self, sheet: Sheet) -> float:
+        """Return about how many pixels of this grid one pixel of the sheet covers."""
+        return float(np.ptp(self.box(sheet), axis=0).prod() / sheet.width / sheet.height)
 
     def step(self, sheet: Sheet, pixels: float = 1) -> tuple[int, int]:
         """How many whole columns and rows of the sheet fit into `pixels` of this grid."""

@@ -1,24 +1,35 @@
 """An orthophoto as a source: its sheets, their common grid and any surface model."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import shapely
 from affine import Affine
 
 from opencity.errors import OpenCityError
+from opencity.raster_file import RasterFile
 from opencity.reporting import Reporter
+from opencity.sources.delivery import Delivery, find_rasters
 from opencity.sources.files import Entry
 from opencity.sources.fingerprint import digest, files_digest
 from opencity.sources.gaps import check_complete, some_of
 from opencity.sources.model import Source, SourceOptions
+from opencity.sources.ortho.bands import picture_bands
+from opencity.sources.ortho.choice import photo_sheets
 from opencity.sources.ortho.colours import Stretch
+from opencity.sources.ortho.companions import companions
 from opencity.sources.ortho.grid import Grid
 from opencity.sources.ortho.mosaic import Mosaic, on_map, square_part
-from opencity.sources.ortho.sheets import Sheet, applied, placed_sheets
+from opencity.sources.ortho.overlap import check_one_picture
+from opencity.sources.ortho.placing import Sheets
+from opencity.sources.ortho.sheets import Sheet, applied
 from opencity.sources.ortho.surface import Surface
 from opencity.sources.patch import translation
+from opencity.sources.place.datum import check_datum_shift
 from opencity.sources.place.georeference import Georeference, horizontal
 from opencity.sources.place.placement import Placement
+from opencity.sources.sharpness import is_too_coarse
 
 FLAT_SPACING = 128
 """Pixels between vertices with no surface: enough to follow a change of projection."""
@@ -27,18 +38,17 @@ FINEST_MESH = 4
 
 
 def open_ortho(
-    subject: Entry,
-    files: list[Entry],
-    surface_files: list[Entry],
-    options: SourceOptions,
-    resolution: float,
-    reporter: Reporter,
+    delivery: Delivery, table: str | None, options: SourceOptions, resolution: float, reporter: Reporter
 ) -> Source:
-    """`files` are the rasters found in `subject`, and `surface_files` those of its surface model."""
-    sheets = _colour_sheets(subject, files, options, reporter)
-    models = _height_sheets(surface_files, sheets[0], options) if surface_files else []
-    missing = [name for sheet in sheets + models for name in sheet.missing]
+    """Open the rasters of `delivery`. `table` names the one to read in each file that holds several."""
+    subject = delivery.subject
+    found = Sheets(reporter.track(delivery.files, "Reading rasters"), options.crs, table)
+    check_complete(subject, found.missing, options.skip_missing)
+    sheets = photo_sheets(delivery, found.placed, options.bands)
+    models = _height_sheets(options.surface, sheets[0], options) if options.surface else []
+    missing = found.missing + [name for sheet in sheets + models for name in sheet.missing]
     check_complete(subject, missing, options.skip_missing)
+    _check_datums(sheets + models)
     first = sheets[0]
     place = Georeference(horizontal(first.crs), translation([*(options.origin or (0, 0))[:2], 0]), first.said)
     centre = np.array([[first.width, first.height]]) / 2
@@ -47,71 +57,80 @@ def open_ortho(
     pixel = np.linalg.norm(np.array(ends) - start, axis=1)
     step = np.maximum(np.floor(resolution / pixel + 1e-3), 1)
     grid = Grid(first.crs, first.transform @ Affine.scale(*step))
-    squares = grid.squares(sheets)
+    coarse = [sheet for sheet in sheets if is_too_coarse(_pixel_metres(sheet, grid, pixel * step))]
+    shown = sheets[: len(sheets) - len(coarse)] or sheets
+    squares = grid.squares(shown)
     surface, spacing = None, FLAT_SPACING
     if models:
         spacing = _spacing(grid, models[0], FINEST_MESH * resolution / max(pixel * step))
         surface = Surface(models, grid, spacing, sorted(squares), reporter)
-    mosaic = Mosaic(grid, placement, Stretch.of(sheets), spacing, surface)
+    mosaic = Mosaic(grid, placement, Stretch.of(shown), spacing, surface)
+    check_one_picture(subject, mosaic, shown)
     parts = [square_part(mosaic, square, squares) for square in sorted(squares)]
-    used = {sheet.file for sheet in sheets + models}
-    unused = [file.path.name for file in files if file not in used]
+    used = {sheet.file for sheet in sheets + models} | set(found.documents)
+    unused = [file.path.name for file in delivery.files if file not in used]
     warnings = [f"Not georeferenced or not a colour photo, so left out: {some_of(unused)}."] if unused else []
+    if too_coarse := [sheet.file.path.name for sheet in sheets[len(shown) :]]:
+        warnings.append(f"Too coarse, so left out: {some_of(too_coarse)}.")
     if surface and surface.uncovered:
         warnings.append(
             f"The surface model leaves out about {surface.uncovered:.0%} of the orthophoto, which stays flat."
         )
-    source = placement.source("Orthophoto", parts, _digest(sheets + models), missing, warnings)
-    return replace(source, flat=True, texel=lambda: float(pixel.mean()))
-
-
-def _digest(sheets: list[Sheet]) -> str:
-    files = [file for sheet in sheets for file in sheet.files]
-    return digest([files_digest(files), [(sheet.transform[:6], sheet.crs.srs) for sheet in sheets]])
-
-
-def _colour_sheets(
-    subject: Entry, files: list[Entry], options: SourceOptions, reporter: Reporter
-) -> list[Sheet]:
-    """The finest first."""
-    placed = list(placed_sheets(reporter.track(files, "Reading rasters"), options.crs))
-    if not placed:
-        raise OpenCityError(
-            subject,
-            "is not georeferenced" if files == [subject] else "holds no mesh and no georeferenced raster",
-            "Put each picture's world file beside it, or georeference it in QGIS.",
-        )
-    sheets = [sheet for sheet in placed if sheet.bands]
-    # Three bands of floats beside a photo are something else, such as a score raster.
-    sheets = [sheet for sheet in sheets if not sheet.dtype.startswith("float")] or sheets
-    if not sheets:
-        raise OpenCityError(
-            subject,
-            "has no red, green and blue bands",
-            "Choose a colour orthophoto. A surface model goes with one, as --surface.",
-        )
-    grid = Grid(sheets[0].crs, sheets[0].transform)
-    return sorted(
-        sheets,
-        key=lambda sheet: round(
-            np.log(np.ptp(grid.box(sheet), axis=0).prod() / sheet.width / sheet.height), 1
-        ),
+    content = [file for sheet in sheets + models for file in sheet.files]
+    inner = [file for sheet in sheets + models if sheet.vrt for file in sheet.vrt.inner]
+    files = [*content, *inner, *companions(content + inner), *found.documents]
+    source = placement.source("Orthophoto", parts, _digest(content, sheets, models), missing, warnings, files)
+    return replace(
+        source,
+        flat=True,
+        texel=lambda: float(pixel.mean()),
+        content=tuple(content),
+        outline=partial(_outline, mosaic, shown),
     )
 
 
-def _height_sheets(files: list[Entry], photo: Sheet, options: SourceOptions) -> list[Sheet]:
+def _digest(content: list[Entry], sheets: list[Sheet], models: list[Sheet]) -> str:
+    """Format 1 holds this digest. Tables and bands count only where they are not the file's plain ones."""
+    places = [(sheet.transform[:6], sheet.crs.srs) for sheet in sheets + models]
+    tables = [sheet.table for sheet in sheets + models if sheet.table]
+    bands = [
+        sheet.bands
+        for sheet in sheets
+        if sheet.bands != picture_bands(sheet.colours, [None] * len(sheet.colours), sheet.dtype)
+    ]
+    return digest([files_digest(content), places, *tables, *bands])
+
+
+def _height_sheets(surface: str, photo: Sheet, options: SourceOptions) -> list[Sheet]:
     """A model with no CRS of its own takes the one that the user gave."""
-    sheets = [sheet for sheet in placed_sheets(files, None) if len(sheet.bands) < 3]
+    name = RasterFile.of(surface)
+    placed = Sheets(find_rasters(name.path, options.encoding), name.crs, name.table).placed
+    sheets = [sheet for sheet in placed if len(sheet.colours) < 3 and sheet.colours[0] != "palette"]
     if not sheets:
         raise OpenCityError(
-            options.surface,
-            "is not a georeferenced raster of heights",
-            "Choose a surface model with one band.",
+            name.path, "is not a georeferenced raster of heights", "Choose a surface model with one band."
         )
     return [
         replace(sheet, stated_crs=photo.crs) if options.crs and not sheet.stated_crs else sheet
         for sheet in sheets
     ]
+
+
+def _check_datums(sheets: list[Sheet]) -> None:
+    """Every sheet is brought onto the grid of the first."""
+    for sheet in {sheet.crs.srs: sheet for sheet in sheets}.values():
+        corner = (sheet.transform.c, sheet.transform.f)
+        check_datum_shift(sheet.file, horizontal(sheet.crs), horizontal(sheets[0].crs), corner, "--crs")
+
+
+def _pixel_metres(sheet: Sheet, grid: Grid, cell: np.ndarray) -> float:
+    """`cell` is the width and height of a pixel of the grid, in metres."""
+    return float(np.sqrt(grid.pixel_area(sheet) * cell.prod()))
+
+
+def _outline(mosaic: Mosaic, sheets: list[Sheet]) -> shapely.Geometry:
+    edges = [mosaic.to_frame(mosaic.grid.outline(sheet), 0)[:, :2] for sheet in sheets]
+    return shapely.union_all(shapely.convex_hull(shapely.multipoints(edges)))
 
 
 def _spacing(grid: Grid, model: Sheet, finest: float) -> int:

@@ -1,7 +1,7 @@
 """Raster files with their place, and the reading of a window from one at a coarser step."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,11 +14,9 @@ from rasterio.windows import Window
 
 from opencity.errors import OpenCityError
 from opencity.sources.files import Entry
-from opencity.sources.ortho.bands import picture_bands
-from opencity.sources.ortho.gdal import check_raster, opened
-from opencity.sources.ortho.vrt import Vrt, checked_vrt, is_vrt
-from opencity.sources.place.georeference import horizontal, parse_crs
-from opencity.sources.place.sidecars import read_sidecar
+from opencity.sources.ortho.gdal import opened, warped
+from opencity.sources.ortho.vrt import Vrt
+from opencity.sources.place.georeference import horizontal
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,11 @@ class Sheet:
     dtype: str
     bands: tuple[int, ...]
     """Red, green and blue, or the one band of a palette or grey picture. Empty if it is no picture."""
+    descriptions: tuple[str | None, ...] = ()
+    table: str | None = None
+    """Which raster it is, in a file of several."""
+    needs_warp: bool = False
+    """Whether it is placed by control points or RPCs. Its size and transform are those after the warp."""
 
     @property
     def crs(self) -> CRS:
@@ -52,8 +55,14 @@ class Sheet:
     def missing(self) -> list[str]:
         return list(self.vrt.missing) if self.vrt else []
 
-    def open(self) -> AbstractContextManager[DatasetReader]:
-        return opened(self.file, self.vrt.xml if self.vrt else None)
+    @contextmanager
+    def open(self) -> Iterator[DatasetReader]:
+        with opened(self.file, self.vrt.xml if self.vrt else None, self.table) as dataset:
+            if self.needs_warp:
+                with warped(dataset) as on_map:
+                    yield on_map
+            else:
+                yield dataset
 
     def outline(self) -> np.ndarray:
         """Points along its edge, as columns and rows."""
@@ -96,25 +105,6 @@ class Sheet:
         return covered
 
 
-def placed_sheets(files: Iterable[Entry], crs: str | None) -> Iterator[Sheet]:
-    """Those of `files` that have map coordinates. `crs` is the user's, and overrides theirs."""
-    parse = cache(lambda text: parse_crs(text, file))
-    for file in files:
-        vrt = checked_vrt(file) if is_vrt(file) else None
-        with opened(file, vrt.xml if vrt else None) as dataset:
-            transform = dataset.transform
-            if transform.is_identity or not 0 < abs(transform.determinant) < np.inf or not dataset.count:
-                continue
-            check_raster(file, dataset)
-            text, said = (crs, "the options") if crs else _own_crs(file, dataset)
-            colours = tuple(colour.name for colour in dataset.colorinterp)
-            size = dataset.width, dataset.height
-            bands = picture_bands(colours, dataset.descriptions, dataset.dtypes[0])
-            yield Sheet(
-                file, vrt, parse(text) if text else None, said, transform, *size, colours, dataset.dtypes[0], bands
-            )
-
-
 def applied(transform: Affine, points: np.ndarray) -> np.ndarray:
     matrix = np.reshape(transform[:6], (2, 3))
     return points @ matrix[:, :2].T + matrix[:, 2]
@@ -135,10 +125,3 @@ def converted(points: np.ndarray, source: CRS, target: CRS) -> np.ndarray:
 def _transformer(source: str, target: str) -> Transformer | None:
     start, end = horizontal(CRS(source)), horizontal(CRS(target))
     return None if start == end else Transformer.from_crs(start, end, always_xy=True)
-
-
-def _own_crs(file: Entry, dataset: DatasetReader) -> tuple[str | None, str]:
-    if dataset.crs and not dataset.crs.to_wkt().startswith(("LOCAL_CS", "ENGCRS")):
-        return dataset.crs.to_wkt(), "the raster itself"
-    prj = file.find(f"{file.path.stem}.prj")
-    return (read_sidecar(prj).srs, prj.path.name) if prj else (None, "")

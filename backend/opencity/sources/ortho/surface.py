@@ -41,7 +41,8 @@ class Surface:
         self._layers = [_layer(sheet, grid, spacing) for sheet in sheets]
         self._boxes = np.array([layer.box for layer in self._layers])
         stamps = [
-            [file.stamp for file in sheet.files] + [sheet.crs.srs, sheet.transform[:6]] for sheet in sheets
+            [file.stamp for file in sheet.files] + [sheet.crs.srs, sheet.transform[:6], sheet.table]
+            for sheet in sheets
         ]
         key = ["surface", stamps, grid.crs.srs, grid.transform[:6], spacing, squares]
         _, record = stored(key, partial(self._survey, squares, reporter))

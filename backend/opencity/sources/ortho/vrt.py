@@ -21,6 +21,8 @@ INNER_VRTS = limits.Limit(3, "VRTs inside one another", "Build one VRT straight 
 class Vrt:
     xml: str = ""
     files: dict[Entry, None] = field(default_factory=dict)
+    inner: dict[Entry, None] = field(default_factory=dict)
+    """The VRTs among its sources."""
     missing: dict[str, None] = field(default_factory=dict)
     covered: list[tuple[float, ...]] | None = None
     """Column, row, width and height of each source. GDAL fills the rest with a black that counts as data."""
@@ -40,7 +42,7 @@ def checked_vrt(file: Entry) -> Vrt:
     ]
     places = [place for source in sources if (place := source.find("DstRect")) is not None]
     if places and len(places) == len(sources):
-        with limits.reading(file):
+        with limits.reading(file), limits.decoding("a DstRect", KeyError, ValueError):
             vrt.covered = sorted({tuple(float(place.attrib[name]) for name in RECTANGLE) for place in places})
     return vrt
 
@@ -51,28 +53,35 @@ def _rewritten(file: Entry, vrt: Vrt, uses: Counter[Entry], depth: int) -> Eleme
     limits.REPEATS.check(uses[file], file)
     with limits.reading(file):
         limits.JSON_BYTES.check(file.size, file)
-        root = ElementTree.fromstring(bytes(file.read()))
+        content = bytes(file.read())
+        with limits.decoding("its XML", ValueError, LookupError):
+            root = ElementTree.fromstring(content)
         if any(name.lower() in REFERENCES for element in root.iter() for name in element.attrib):
-            raise ValueError("it names a source in an attribute")
+            raise limits.DamageError("it names a source in an attribute")
         if any(element.get("key", "").upper() == "OVERVIEW_FILE" for element in root.iter()):
-            raise ValueError("it names an outside file as its overviews")
+            raise limits.DamageError("it names an outside file as its overviews")
         parents = {child: parent for parent in root.iter() for child in parent}
         for element in [each for each in parents if each.tag.lower() in REFERENCES]:
             source = _source(file, (element.text or "").strip())
             if source is None:
                 vrt.missing[f"{element.text} (in {file.path.name})"] = None
-                if parents[element] in list(parents[parents[element]]):
-                    parents[parents[element]].remove(parents[element])
+                holder = parents.get(parents[element])
+                if holder is None:
+                    raise limits.DamageError(f"its source {element.text} is missing")
+                if parents[element] in list(holder):
+                    holder.remove(parents[element])
                 continue
             element.attrib = {"relativeToVRT": "0"}
             element.text = _checked_name(source, vrt, uses, depth)
-        tostring(root)  # Here, where nesting too deep to write counts as damage.
+        with limits.decoding("its XML", RecursionError):
+            tostring(root)
     return root
 
 
 def _checked_name(source: Entry, vrt: Vrt, uses: Counter[Entry], depth: int) -> str:
     if source not in vrt.files:
         if is_vrt(source):
+            vrt.inner[source] = None
             return tostring(_rewritten(source, vrt, uses, depth + 1), encoding="unicode")
         with opened(source) as dataset:
             check_raster(source, dataset)
