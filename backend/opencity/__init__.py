@@ -9,6 +9,7 @@ from typing import Any
 from opencity.command_files import COMMANDS
 from opencity.entry import as_command
 from opencity.errors import OpenCityError
+from opencity.proj_data import own_proj_data
 
 # Imported on first use: a new prompt takes less time than importing everything would.
 _HOMES = {
@@ -37,7 +38,8 @@ __all__.extend(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'opencity' has no attribute {name!r}")
-    function = getattr(import_module(f"opencity.{_HOMES[name]}"), name)
+    with own_proj_data():
+        function = getattr(import_module(f"opencity.{_HOMES[name]}"), name)
     globals()[name] = as_command(function) if name in COMMANDS else function
     return globals()[name]
 

@@ -7,8 +7,11 @@ import pkgutil
 import re
 import signal
 import sys
+import textwrap
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import opencity
@@ -17,10 +20,13 @@ from opencity.command_files import COMMANDS, CommandFiles
 from opencity.errors import OpenCityError
 from opencity.reporting import JsonReporter, Reporter, TerminalReporter
 
+_DEBUG_HELP = "show the traceback of an error"
+
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="opencity", description="Ask a city's 3D mesh anything.")
     parser.add_argument("--json", action="store_true", help="report progress and the result as JSON lines")
+    parser.add_argument("--debug", action="store_true", help=_DEBUG_HELP)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for found in pkgutil.iter_modules(commands.__path__):
         module = import_module(f"{commands.__name__}.{found.name}")
@@ -34,6 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
         )
         module.add_arguments(command)
         _add_reading_arguments(command, COMMANDS[found.name])
+        command.add_argument("--debug", action="store_true", help=_DEBUG_HELP)
         command.set_defaults(function=found.name)
     return parser
 
@@ -43,16 +50,31 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = vars(make_parser().parse_args(_attach_negative_lists(sys.argv[1:] if argv is None else argv)))
     reporter = _json_reporter() if options.pop("json") else TerminalReporter()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    debug = options.pop("debug")
     try:
         result = getattr(opencity, options.pop("function"))(**options, reporter=reporter)
-    except OpenCityError as error:
-        _show_error(reporter, str(error))
-        return 1
-    except KeyboardInterrupt:
-        _show_error(reporter, "Cancelled.")
-        return 130
+    except (Exception, KeyboardInterrupt) as error:
+        if debug:
+            traceback.print_exc()
+        _show_error(reporter, _describe(error))
+        return 130 if isinstance(error, KeyboardInterrupt) else 1
     _show_result(reporter, dataclasses.asdict(result))
     return 0
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, OpenCityError):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "Cancelled."
+    if isinstance(error, MemoryError):
+        return "The memory ran out. Close other programs, or try a smaller area."
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    detail = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
+    return (
+        f"This is a bug in OpenCity ({detail}, at {Path(place.filename).name}:{place.lineno}). "
+        "Please report it, with the traceback that --debug shows."
+    )
 
 
 def _add_reading_arguments(parser: argparse.ArgumentParser, files: CommandFiles) -> None:
@@ -95,4 +117,6 @@ def _show_result(reporter: Reporter, result: dict[str, Any]) -> None:
         return
     for name, value in result.items():
         if value not in (None, (), []):
-            print(f"{name.replace('_', ' ')}: {value}")
+            line = f"{name.replace('_', ' ')}: {value}"
+            encoding = sys.stdout.encoding or "utf-8"
+            print(line.encode(encoding, "backslashreplace").decode(encoding))

@@ -1,7 +1,7 @@
 """Which arguments of each command name files, and what kind of file each one names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["cloud", "source", "model", "raster", "layer", "table", "points", "file", "folder"]
@@ -11,6 +11,8 @@ Kind = Literal["cloud", "source", "model", "raster", "layer", "table", "points",
 class CommandFiles:
     inputs: Mapping[str, Kind]
     outputs: Mapping[str, Kind]
+    implied: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """Outputs that are written even if they are not named: beside which other one, and with which suffix."""
 
     @property
     def reads_layers(self) -> bool:
@@ -41,13 +43,14 @@ COMMANDS = {
     "coverage": CommandFiles(_CLOUD, _RASTER),
     "rate": CommandFiles(_CLOUD | _SOURCE | {"truth": "layer", "area": "layer", "table": "table"}, _RASTER),
     "join": CommandFiles({"raster": "raster", "vector": "layer"}, {"output": "layer"}),
-    "evaluate": CommandFiles(_COMPARED, {"output": "file", "html": "file"}),
+    "evaluate": CommandFiles(_COMPARED, {"output": "file", "html": "file"}, {"html": ("output", ".html")}),
     "calibrate": CommandFiles(_COMPARED, _RASTER),
     "predict": CommandFiles(
         _CLOUD
         | {"more_clouds": "cloud", "saved_model": "file"}
         | {"vector": "layer", "labels": "layer", "area": "layer", "table": "table"},
         {"output": "layer", "raster": "raster", "save_model": "file", "report": "file", "html": "file"},
+        {"report": ("output", ".report.json"), "html": ("report", ".html")},
     ),
     "similar": CommandFiles(
         _CLOUD | {"features": "layer", "not_features": "layer", "photo": "file", "not_photo": "file"}, _RASTER

@@ -7,6 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from opencity.command_files import COMMANDS, CommandFiles
+from opencity.guard import guard
+from opencity.outputs import together
+from opencity.proj_data import own_proj_data
+from opencity.run_files import inputs_of, outputs_of
 from opencity.vector_file import VectorFile
 
 
@@ -25,7 +29,11 @@ def as_command(function: Callable[..., Any]) -> Callable[..., Any]:
         if "encoding" not in own.parameters:
             arguments.pop("encoding", None)
         arguments |= _vector_files(files, arguments, encoding, layer_crs)
-        return function(**arguments)
+        with own_proj_data():
+            outputs = outputs_of(files, arguments)
+            guard(outputs, inputs_of(files, arguments, outputs))
+            with together(outputs if len(outputs) > 1 else ()):
+                return function(**arguments)
 
     command.__signature__ = public  # type: ignore[attr-defined]
     return command

@@ -15,14 +15,12 @@ from rasterio.crs import CRS
 from opencity.cloud.links import STEPS_A_METRE
 from opencity.cloud.reader import Cloud
 from opencity.errors import OpenCityError
-from opencity.outputs import PathLike, atomic, check_output, writing
+from opencity.outputs import SOFTWARE, PathLike, atomic, check_output, writing
 
-SOFTWARE = "OpenCity"
 _WITH_COLOURS = 7
 _INDEX = ".copc.laz"
 """QGIS draws NAME.laz from an index of this name. It never compares that with the file, and while it runs it
 keeps the points in memory under that name, even if the index is made anew."""
-_STYLED_LAYERS = ".tif", ".tiff", ".gpkg", ".shp", ".geojson", ".fgb"
 
 
 class Writer:
@@ -54,9 +52,6 @@ def check_las_output(output: PathLike) -> Path:
     if path.with_suffix(_INDEX).exists():
         cause = f"QGIS would show the earlier points in {path.with_suffix(_INDEX).name} in its place"
         raise OpenCityError(path, cause, "Choose another name, or close QGIS and delete that file.")
-    for other in (path.with_suffix(suffix) for suffix in _STYLED_LAYERS):
-        if other.exists() and path.with_suffix(".qml").exists():
-            raise OpenCityError(path, f"its style would replace that of {other.name}", "Choose another name.")
     return path
 
 

@@ -1,6 +1,6 @@
 """Writing Cloud Optimized GeoTIFFs, block by block."""
 
-import tempfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +12,10 @@ import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.windows import Window
 
-from opencity.outputs import SCRATCH_PREFIX, PathLike, atomic, check_output, writing
+from opencity.outputs import SOFTWARE, PathLike, atomic, check_output, not_written, scratch_folder, writing
 from opencity.scoring.grid import Grid
+
+_SIGNATURE = {"TIFFTAG_SOFTWARE": SOFTWARE}
 
 
 def check_raster_output(path: PathLike) -> Path:
@@ -26,11 +28,11 @@ def scratch_raster(beside: Path, grid: Grid, bands: int, empty: float) -> Iterat
     layout = {"tiled": True, "interleave": "band", "sparse_ok": True, "bigtiff": "yes"}
     shape = {"width": grid.width, "height": grid.height, "count": bands, "dtype": "float32", "nodata": empty}
     with (
-        writing(beside, CPLE_BaseError),
+        writing(beside, CPLE_BaseError, UnicodeEncodeError),
         rasterio.Env(GDAL_CACHEMAX=256 << 20, CHECK_DISK_FREE_SPACE=False),
-        tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=beside.parent) as folder,
+        scratch_folder(beside.parent) as folder,
         rasterio.open(
-            Path(folder, "scratch.tif"),
+            folder / "scratch.tif",
             "w+",
             "GTiff",
             crs=grid.frame.crs,
@@ -52,18 +54,31 @@ def write_raster(
     resampling: str = "average",
 ) -> Path:
     """Write `blocks` (bands, rows, columns) with NaN as NoData, and the QML `style`. Returns its path."""
-    with scratch_raster(output, grid, len(names), np.nan) as raster:
+    checksums = []
+    with scratch_raster(output, grid, len(names), np.nan) as raster, atomic(output) as scratch:
         for window, bands in blocks:
-            raster.write(bands.astype(np.float32, copy=False), window=window)
+            values = bands.astype(np.float32, copy=False)
+            raster.write(values, window=window)
+            checksums.append((window, _checksum(values)))
         raster.descriptions = tuple(names)
-        raster.update_tags(**tags)
-        with atomic(output) as scratch:
-            options = {"compress": "deflate", "level": 1, "predictor": "yes", "num_threads": "all_cpus"}
-            rasterio.shutil.copy(raster, scratch, "COG", resampling=resampling, bigtiff="if_safer", **options)
-            scratch.with_suffix(".qml").write_text(style, encoding="utf-8")
-        for stale in (
-            ".aux.xml",
-            ".ovr",
-        ):  # QGIS would show the statistics and overviews of the former raster.
-            output.with_name(output.name + stale).unlink(missing_ok=True)
+        raster.update_tags(**{name: _storable(str(text)) for name, text in tags.items()} | _SIGNATURE)
+        plain = scratch.with_name("raster")  # GDAL lengthens the name for its own scratch files.
+        options = {"compress": "deflate", "level": 1, "predictor": "yes", "num_threads": "all_cpus"}
+        with writing(output, SystemError):  # rasterio's answer to a copy that fails with no message.
+            rasterio.shutil.copy(raster, plain, "COG", resampling=resampling, bigtiff="if_safer", **options)
+        with rasterio.open(plain) as written:  # GDAL does not report a failure while it closes a file.
+            if any(_checksum(written.read(window=window)) != checksum for window, checksum in checksums):
+                raise not_written(output, "it does not read back whole")
+        plain.replace(scratch)
+        scratch.with_suffix(".qml").write_text(style, encoding="utf-8")
     return output.with_suffix(".qml")
+
+
+def _checksum(values: np.ndarray) -> int:
+    """NaN has many bit patterns, and GDAL keeps only one of them in an empty block."""
+    return zlib.crc32(np.ascontiguousarray(np.where(np.isnan(values), np.float32("nan"), values)))
+
+
+def _storable(text: str) -> str:
+    """A title may quote a file name that is not UTF-8."""
+    return text.encode(errors="replace").decode()

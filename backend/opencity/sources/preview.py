@@ -4,8 +4,8 @@ import math
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from affine import Affine
+from rasterio.io import MemoryFile
 
 from opencity.outputs import atomic
 from opencity.sources.model import Source
@@ -34,10 +34,7 @@ def write_preview(source: Source, metres: float, path: Path) -> None:
         metres, 0, box.west, 0, -metres, box.north
     )
     profile = {"photometric": "RGB", "alpha": "YES", "compress": "deflate", "tiled": True}
-    with (
-        atomic(path) as scratch,
-        rasterio.open(
-            scratch, "w", "GTiff", width, height, 4, source.frame.crs, place, "uint8", **profile
-        ) as file,
-    ):
-        file.write(rgba.transpose(2, 0, 1))
+    with MemoryFile() as memory, atomic(path) as scratch:  # Unlike GDAL, Python reports every failed write.
+        with memory.open("GTiff", width, height, 4, source.frame.crs, place, "uint8", **profile) as file:
+            file.write(rgba.transpose(2, 0, 1))
+        scratch.write_bytes(memory.read())
