@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -55,6 +56,15 @@ def add_reading(algorithm: Algorithm) -> None:
         advanced=True,
     )
     for parameter, hint in (
+        (
+            QgsProcessingParameterFeatureSource(
+                "TABLE_LAYER",
+                tr("Or a table of the project"),
+                [Qgis.ProcessingSourceType.Vector],
+                optional=True,
+            ),
+            tr("It is read as QGIS shows it, with its sheet, filter and encoding."),
+        ),
         (_text("TABLE_FIELD", tr("Table: column with the values")), tr("As the table's header spells it.")),
         (_field("KEY", tr("Table: the layer's key")), tr("The field whose codes the table has too.")),
         (
@@ -141,14 +151,14 @@ def add_report(algorithm: Algorithm, data: str) -> None:
 
 def known_fields(job: Job, field: str = "FIELD") -> list[str | None]:
     """The layer's fields that the backend needs."""
-    return [job.value("KEY") if job.value("TABLE") else job.value(field)]
+    return [job.value("KEY") if _table_parameter(job) else job.value(field)]
 
 
 def reading_options(job: Job, field: str = "FIELD") -> dict[str, Any]:
     options = job.options("PER_KM2", "KIND", "DECIMAL")
     for name in ("UNKNOWN", "GENUINE"):
         options[name.lower()] = [code.strip() for code in (job.value(name) or "").split(";") if code.strip()]
-    if not job.value("TABLE"):
+    if not _table_parameter(job):
         return {**options, "field": job.value(field)}
     if not (job.value("TABLE_FIELD") and job.value("KEY")):
         raise QgsProcessingException(
@@ -156,13 +166,30 @@ def reading_options(job: Job, field: str = "FIELD") -> dict[str, Any]:
         )
     return {
         **options,
-        **job.options("TABLE", "KEY", "TABLE_KEY", "ENCODING"),
+        **job.options("KEY", "TABLE_KEY", "ENCODING"),
+        "table": _table_file(job),
         "field": job.value("TABLE_FIELD"),
     }
 
 
 def comparison_options(job: Job) -> dict[str, Any]:
     return {**reading_options(job), **job.options("BY", "BINS", "BAND"), "area": job.vector_file("AREA")}
+
+
+def _table_parameter(job: Job) -> str | None:
+    """Return the name of the parameter that holds the table, if one does."""
+    given = [name for name in ("TABLE", "TABLE_LAYER") if job.value(name) is not None]
+    if len(given) > 1:
+        raise QgsProcessingException(tr("Choose the table either as a file or from the project, not both."))
+    return next(iter(given), None)
+
+
+def _table_file(job: Job) -> Path | str:
+    """The backend reads a file itself, and so copes with title rows. A script may give TABLE a layer's id."""
+    name = _table_parameter(job) or "TABLE"
+    if name == "TABLE" and job.context.getMapLayer(job.value(name)) is None:
+        return job.value(name)
+    return job.hand_over(name, [job.value("TABLE_KEY") or job.value("KEY"), job.value("TABLE_FIELD")]).path
 
 
 def _text(name: str, label: str) -> QgsProcessingParameterString:

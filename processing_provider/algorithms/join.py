@@ -74,7 +74,7 @@ class Join(Algorithm):
         result = job.backend(
             "join", job.value("RASTER"), features.path, output=answer, **job.options("PREFIX", "BAND")
         )
-        raster = QgsRasterLayer(job.value("RASTER"))
+        raster = QgsRasterLayer(self.parameterAsRasterLayer(job.parameters, "RASTER", job.context).source())
         notes, column = layer_notes(raster), result["columns"][0]
         if column.endswith("_class"):
             style = categories_like(raster)

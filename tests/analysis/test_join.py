@@ -18,6 +18,7 @@ from rasterio.windows import Window, subdivide
 
 from opencity import OpenCityError, join
 from opencity.analysis.bands import Band
+from opencity.analysis.layers import read_layer
 from opencity.analysis.zonal import zonal_statistics
 from opencity.cli import main
 
@@ -121,7 +122,7 @@ def test_formats_keep_order_zeros_and_crs(tmp_path, raster, write_layer, log, so
     joined = gpd.read_file(join(raster, layer, tmp_path / f"out{suffix}", reporter=log).output)
     rows = list(zip(joined["key"], joined["id"], joined["score_mean"], strict=True))
     assert sorted(rows) == [("01", 3, 1), ("03", 9, 16), ("ü2", 5, 8)]
-    assert joined["key"].tolist() == gpd.read_file(layer)["key"].tolist()
+    assert read_layer(tmp_path / f"out{suffix}", fields=["key"]).table["key"].tolist() == ["03", "01", "ü2"]
     assert joined.crs == "EPSG:25832"
 
 
@@ -178,12 +179,12 @@ def test_metres_mistaken_for_degrees_are_explained(tmp_path, raster, log):
     ("spoil", "message"),
     [
         (lambda folder: (folder / "score.tif").unlink(), "score.tif: there is no such file"),
-        (lambda folder: (folder / "score.tif").write_bytes(b""), "score.tif: cannot be read as a raster"),
+        (lambda folder: (folder / "score.tif").write_bytes(b""), "score.tif: is empty"),
         (lambda folder: cut(folder / "score.tif", 8), "score.tif: the raster has no CRS"),
-        (lambda folder: (folder / "in.shp").write_bytes(b""), "in.shp: cannot be read as a vector layer"),
-        (lambda folder: (folder / "in.prj").unlink(), "in.shp: the layer has no CRS"),
+        (lambda folder: (folder / "in.shp").write_bytes(b""), "in.shp: the file is cut off"),
+        (lambda folder: (folder / "in.prj").unlink(), "in.shp: the layer has no CRS.*--layer-crs"),
         (lambda folder: cut(folder / "in.shp", 40), "in.shp: the file is cut off"),
-        (lambda folder: cut(folder / "in.dbf", 40), "in.shp: cannot be read as a vector layer"),
+        (lambda folder: cut(folder / "in.dbf", 40), "in.shp: its .dbf file is cut off"),
     ],
 )
 def test_bad_input_is_explained_and_spares_the_earlier_result(
@@ -227,3 +228,43 @@ def test_classes_are_counted_and_not_averaged(tmp_path, write_raster, write_laye
     rows = gpd.read_file(result.output)[result.columns]
     assert rows.iloc[0].to_dict() == {"score_class": "tree", "score_share": 2 / 3, "score_cover": 0.75}
     assert rows.iloc[1].isna().all()
+
+
+def test_lines_on_a_raster_in_degrees_count_by_their_length_on_the_ground(tmp_path, write_raster, log):
+    raster = write_raster(tmp_path / "degrees.tif", [[7]], 0.001, "EPSG:4326", (10, 60))
+    east_inside_then_north_outside = [[(10, 60.0005), (10.001, 60.0005)], [(10.002, 60), (10.002, 60.001)]]
+    line = shapely.MultiLineString(east_inside_then_north_outside)
+    gpd.GeoSeries([line], crs="EPSG:4326").to_file(tmp_path / "in.gpkg")
+    output = join(raster, tmp_path / "in.gpkg", tmp_path / "out.gpkg", reporter=log).output
+    assert gpd.read_file(output)["score_cover"][0] == pytest.approx(1 / 3, abs=0.001)
+
+
+def test_a_datum_shift_that_proj_does_not_know_is_refused_until_it_is_stated(tmp_path, write_raster, log):
+    raster = write_raster(tmp_path / "utm.tif", [[7]], 20_000, "EPSG:32650", (490_000, 4_420_000))
+    layer = tmp_path / "beijing.gpkg"
+    gpd.GeoSeries([shapely.box(500_000, 4_430_000, 500_010, 4_430_010)], crs="EPSG:2436").to_file(layer)
+    with pytest.raises(OpenCityError, match=r"beijing.gpkg: no datum shift.*--layer-crs"):
+        join(raster, layer, tmp_path / "out.gpkg", reporter=log)
+    assert read_layer(layer).square_metres() == pytest.approx([100], rel=1e-3)
+    stated = "+proj=tmerc +lon_0=117 +x_0=500000 +ellps=krass +towgs84=15.8,-154.4,-82.3"
+    assert join(raster, layer, tmp_path / "out.gpkg", layer_crs=stated, reporter=log).covered == 1
+
+
+@pytest.mark.parametrize("crs", ["EPSG:3857", "EPSG:4326", "+proj=utm +zone=32 +datum=WGS84 +units=us-ft"])
+def test_areas_are_true_in_any_crs(tmp_path, write_layer, crs):
+    layer = write_layer(tmp_path / "in.gpkg", [shapely.box(0, 0, 100, 200), "POINT(0 0)", None], crs)
+    scale = 0.9996 * (1 + 50_000**2 / (2 * 6_383_000**2))  # UTM's, 50 km from its meridian.
+    assert read_layer(layer).square_metres() == pytest.approx([20_000 / scale**2, 0, 0], rel=1e-5)
+
+
+def test_a_rasters_name_may_give_its_table_and_its_crs(tmp_path, write_layer, log):
+    rasters = tmp_path / "!two.gpkg"
+    grid = (2, 2, 1, "EPSG:25833", Affine(1, 0, 550000, 0, -1, 5800002), "float32")
+    for table, value in (("first", 20), ("second", 70)):
+        with rasterio.open(rasters, "w", "GPKG", *grid, RASTER_TABLE=table, APPEND_SUBDATASET="YES") as file:
+            file.write(np.full((1, 2, 2), value, np.float32))
+    layer = write_layer(tmp_path / "in.gpkg", ["POINT(0.5 0.5)"])
+    output = join(
+        f"{rasters}|layername=second|crs=EPSG:25832", layer, tmp_path / "out.gpkg", reporter=log
+    ).output
+    assert gpd.read_file(output)["score_mean"][0] == 70

@@ -1,5 +1,8 @@
 import geopandas
+import numpy as np
+import pandas
 import pytest
+import rasterio
 
 from qgis_side.props import HOSTILE, add_memory_layer, square, write_ramp
 
@@ -101,3 +104,59 @@ def test_outputs_that_would_lose_data_are_refused_first(qgis, ramp, tmp_path):
         assert cause in outcome.error
         assert not outcome.statuses
     assert (parcels.read_bytes(), store.read_bytes()) == before
+
+
+def add_file_layer(source, crs="", subset="", encoding=""):
+    from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsRasterLayer, QgsVectorLayer
+
+    layer = (
+        QgsRasterLayer(source, "Scores") if source.startswith("GPKG:") else QgsVectorLayer(source, "Table")
+    )
+    assert layer.isValid()
+    if crs:
+        layer.setCrs(QgsCoordinateReferenceSystem(crs))
+    if encoding:
+        layer.setProviderEncoding(encoding)
+    if subset:
+        assert layer.setSubsetString(subset)
+    return QgsProject.instance().addMapLayer(layer).id()
+
+
+def test_a_raster_is_read_with_the_table_and_the_crs_that_qgis_shows(qgis, tmp_path):
+    rasters = tmp_path / "two.gpkg"
+    grid = (100, 100, 1, "EPSG:25833", rasterio.Affine(1, 0, 550000, 0, -1, 5800100), "float32")
+    for table, slope in (("falling", -1), ("rising", 1)):
+        with rasterio.open(rasters, "w", "GPKG", *grid, RASTER_TABLE=table, APPEND_SUBDATASET="YES") as file:
+            file.write(np.tile(slope * np.arange(100, dtype="float32"), (1, 100, 1)))
+    rows = [[square(10 * place), 1900 + place] for place in range(10)]
+    inputs = {
+        "RASTER": qgis.call(add_file_layer, f"GPKG:{rasters}:rising", "EPSG:25832"),
+        "INPUT": qgis.call(add_memory_layer, f"{POLYGONS}&field=year:integer", rows),
+    }
+    assert qgis.run("opencity:join", **inputs).layers[0]["rows"][1]["score_mean"] == 14.5
+    assert qgis.run("opencity:evaluate", **inputs, FIELD="year").outputs["SPEARMAN"] == pytest.approx(1)
+    assert qgis.run("opencity:calibrate", **inputs, FIELD="year").layers[0]["crs"] == "EPSG:25832"
+
+
+def test_a_label_table_is_read_as_qgis_shows_it(qgis, ramp, tmp_path):
+    keys = ["Süd", "Öst", "Nörd", "Wëst"]
+    rows = [[square(10 * place), key] for place, key in enumerate(keys)]
+    layer = qgis.call(add_memory_layer, f"{POLYGONS}&field=code:string", rows)
+    years = [
+        pandas.DataFrame({"code": keys, "year": year, "price": prices})
+        for year, prices in ((2023, [11, 12, 13, 14]), (2024, [14, 13, 12, 11]))
+    ]
+    book = tmp_path / "prices.xlsx"
+    with pandas.ExcelWriter(book) as writer:
+        for sheet, table in zip(["old", "new"], years, strict=True):
+            table.to_excel(writer, sheet_name=sheet, index=False)
+    pandas.concat(years).to_csv(tmp_path / "prices.csv", index=False, encoding="cp1252")
+
+    def spearman(**table):
+        inputs = {"RASTER": ramp, "INPUT": layer, "KEY": "code", "TABLE_FIELD": "price"}
+        return qgis.run("opencity:evaluate", **inputs, **table).outputs["SPEARMAN"]
+
+    filtered = qgis.call(add_file_layer, tmp_path / "prices.csv", "", "year = '2023'", "windows-1252")
+    assert spearman(TABLE_LAYER=filtered) == pytest.approx(1)
+    assert spearman(TABLE=qgis.call(add_file_layer, f"{book}|layername=new")) == pytest.approx(-1)
+    assert spearman(TABLE=f"{book}|layername=old") == pytest.approx(1)

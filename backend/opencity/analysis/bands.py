@@ -1,22 +1,23 @@
 """One band of a raster, read tile by tile, so that memory does not grow with the city."""
 
 import json
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pyproj
 import rasterio
 import shapely
 from affine import Affine
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.windows import Window, subdivide
 
 from opencity.analysis.layers import Bounds, Layer
 from opencity.errors import OpenCityError
 from opencity.outputs import PathLike
+from opencity.sources.ortho.placing import named_sheet
 from opencity.space import Frame
 
 TILE = 1024
@@ -41,6 +42,8 @@ class Band:
     """A window's values as float64, with NaN for NoData."""
     classes: tuple[str, ...] = ()
     """Their names, where the values are the numbers of classes."""
+    aspect: float = 1
+    """A cell's height over its width on the ground. A square of degrees is no square there."""
 
     @property
     def bounds(self) -> Bounds:
@@ -53,6 +56,16 @@ class Band:
     def positions(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Cell space to the CRS, (n, 2)."""
         return _moved(self.transform, np.column_stack([columns, rows]))
+
+    def cell_metres(self) -> np.ndarray:
+        """A cell's width and height on the ground, at the raster's centre. NaN in a local CRS."""
+        crs = pyproj.CRS(self.crs)
+        if crs.geodetic_crs is None:
+            return np.full(2, np.nan)
+        corners = self.positions(self.width / 2 + np.array([0, 1, 0]), self.height / 2 + np.array([0, 0, 1]))
+        to_degrees = pyproj.Transformer.from_crs(crs, "+proj=longlat +ellps=WGS84", always_xy=True)
+        lon, lat = to_degrees.transform(*corners.T)
+        return pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
 
     def shapes_of(self, layer: Layer) -> np.ndarray:
         """The layer's geometries in cell space. At least one touches the grid."""
@@ -71,15 +84,12 @@ def outline(window: Window) -> shapely.Polygon:
 
 @contextmanager
 def open_band(raster: PathLike, number: int) -> Iterator[Band]:
-    """Open band `number`, counted from 1, of a georeferenced raster."""
-    path = Path(raster).absolute()
-    if not path.exists():
-        raise OpenCityError(path, "there is no such file", "Check the path.")
-    with _explained(path), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        dataset = rasterio.open(path)
-    with dataset, rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES):
-        if dataset.crs is None:
-            raise OpenCityError(path, "the raster has no CRS", "Assign it one in QGIS.")
+    """Open band `number`, counted from 1, of a raster that is named as `RasterFile.of` accepts."""
+    sheet = named_sheet(raster)
+    path = sheet.file.path
+    if sheet.stated_crs is None:
+        raise OpenCityError(path, "the raster has no CRS", "Assign it one in QGIS.")
+    with sheet.open() as dataset, rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES):
         if not 1 <= number <= dataset.count:
             raise OpenCityError(path, f"it has no band {number}", f"Choose one from 1 to {dataset.count}.")
 
@@ -89,9 +99,12 @@ def open_band(raster: PathLike, number: int) -> Iterator[Band]:
             stored[np.isinf(stored)] = np.nan
             return stored * dataset.scales[number - 1] + dataset.offsets[number - 1]
 
-        crs, tags = dataset.crs.to_wkt(), dataset.tags()
+        tags = dataset.tags()
         classes = _classes(tags) if number == 1 else ()
-        yield Band(path, crs, dataset.transform, dataset.width, dataset.height, tags, read, classes)
+        crs = sheet.stated_crs.to_wkt()
+        band = Band(path, crs, sheet.transform, sheet.width, sheet.height, tags, read, classes)
+        across, down = band.cell_metres()
+        yield replace(band, aspect=down / across if 0 < across < np.inf else 1)
 
 
 def _classes(tags: dict[str, str]) -> tuple[str, ...]:

@@ -8,7 +8,6 @@ from affine import Affine
 
 from opencity.analysis.bands import UNITS_TAG, Band, open_band
 from opencity.analysis.labels.reading import LabelOptions
-from opencity.analysis.layers import layer_files
 from opencity.analysis.metrics import spearman
 from opencity.analysis.options import check_range
 from opencity.analysis.quantiles import QuantileMatch
@@ -59,7 +58,7 @@ def calibrate(
     The quantiles are those at the reference features, and are then applied to every cell of `raster`.
     """
     reporter = reporter or TerminalReporter()
-    path = check_output(output, [".tif", ".tiff"], layer_files([raster, vector, area]))
+    path = check_output(output, [".tif", ".tiff"])
     check_range("bins", bins, 2, _DEFAULTS["max_bins"])
     with open_band(raster, band) as scores:
         found = Truth(vector, layer, field, {**labels, "kind": "number"}, by, area).compare(

@@ -3,7 +3,8 @@
 Shapes are single parts in a band's cell space.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from exactextract.raster import NumPyRasterSource
 from rasterio.windows import Window
 
 _SLIVER = 1e-6
-"""Less of a cell than this is the rounding error of a reprojection, and must not set a minimum or maximum."""
+"""Less than this of a cell, or of a smaller shape, is rounding error. It must set no minimum or maximum."""
 
 
 class Cover(NamedTuple):
@@ -26,29 +27,37 @@ class Cover(NamedTuple):
     weights: np.ndarray
 
 
-def cover(parts: np.ndarray, window: Window) -> Cover:
-    """Rows and columns are counted from the window's corner."""
+def cover(parts: np.ndarray, window: Window, aspect: float = 1) -> Cover:
+    """Rows and columns are counted from the window's corner. `aspect` is a cell's height over its width."""
     dimensions, found = shapely.get_dimensions(parts), []
-    for dimension, method in enumerate((_points, _lines, _polygons)):
+    methods: list[Callable[..., tuple[np.ndarray, ...]]] = [
+        _points,
+        partial(_lines, aspect=aspect),
+        _polygons,
+    ]
+    for dimension, method in enumerate(methods):
         chosen = np.flatnonzero(dimensions == dimension)
         local = shapely.transform(parts[chosen], lambda xy: xy - (window.col_off, window.row_off))
         index, xy, weights = method(local, window.width, window.height)
-        inside = ((xy >= 0) & (xy < (window.width, window.height))).all(axis=1) & (weights > _SLIVER)
+        least = _SLIVER * np.minimum(full_weights(local, aspect), 1)[index]
+        inside = ((xy >= 0) & (xy < (window.width, window.height))).all(axis=1) & (weights > least)
         columns, rows = xy[inside].astype(int).T
         found.append((chosen[index[inside]], rows, columns, weights[inside]))
     return Cover(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def full_weights(parts: np.ndarray) -> np.ndarray:
+def full_weights(parts: np.ndarray, aspect: float = 1) -> np.ndarray:
     """What each part's weights add up to on an endless grid."""
-    return np.choose(shapely.get_dimensions(parts), [1, shapely.length(parts), shapely.area(parts)])
+    dimensions = shapely.get_dimensions(parts)
+    lines = shapely.transform(np.where(dimensions == 1, parts, np.array(None)), lambda xy: xy * (1, aspect))
+    return np.choose(dimensions, [1, shapely.length(lines), shapely.area(parts)])
 
 
 def _points(points: np.ndarray, width: int, height: int) -> tuple[np.ndarray, ...]:
     return np.arange(len(points)), shapely.get_coordinates(points), np.ones(len(points))
 
 
-def _lines(lines: np.ndarray, width: int, height: int) -> tuple[np.ndarray, ...]:
+def _lines(lines: np.ndarray, width: int, height: int, aspect: float) -> tuple[np.ndarray, ...]:
     """Cut each segment where it crosses the grid. exactextract misses lines that run along an axis."""
     xy, index = shapely.get_coordinates(lines, return_index=True)
     joined = index[:-1] == index[1:]
@@ -61,7 +70,7 @@ def _lines(lines: np.ndarray, width: int, height: int) -> tuple[np.ndarray, ...]
     piece = np.flatnonzero(segment[:-1] == segment[1:])
     segment, first, last = segment[piece], along[piece], along[piece + 1]
     middles = start[segment] + step[segment] * ((first + last) / 2)[:, None]
-    return index[segment], middles, (last - first) * np.hypot(*step[segment].T)
+    return index[segment], middles, (last - first) * np.hypot(*(step[segment] * (1, aspect)).T)
 
 
 def _crossings(start: np.ndarray, step: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

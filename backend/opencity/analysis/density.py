@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pyproj
 from rasterio.windows import Window
 
 from opencity.analysis.bands import Band
@@ -15,7 +14,7 @@ _EVENTS_AT_ONCE = 2048
 
 def event_density(band: Band, xy: np.ndarray, counts: np.ndarray, sigma: float) -> Band:
     """Events a km² at the centre of `band`'s valid cells. `xy` is in its cell space, `sigma` in metres."""
-    spread = sigma / _cell_metres(band)
+    spread = sigma / band.cell_metres()
 
     def read(window: Window) -> np.ndarray:
         corner, size = np.array([window.col_off, window.row_off]), np.array([window.width, window.height])
@@ -36,10 +35,3 @@ def _bell(positions: np.ndarray, cells: int, spread: float) -> np.ndarray:
     """(events, cells) along one axis. The cut-off lies here so that it is the same for any tiling."""
     distance = np.abs(np.arange(cells) + 0.5 - positions[:, None]) / spread
     return np.where(distance < _REACH, np.exp(-0.5 * np.minimum(distance, _REACH) ** 2), 0)
-
-
-def _cell_metres(band: Band) -> np.ndarray:
-    """A cell's width and height on the ground, at the raster's centre."""
-    corners = band.positions(band.width / 2 + np.array([0, 1, 0]), band.height / 2 + np.array([0, 0, 1]))
-    lon, lat = pyproj.Transformer.from_crs(band.crs, "EPSG:4326", always_xy=True).transform(*corners.T)
-    return pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]

@@ -42,11 +42,12 @@ def join(
     gives the name and the share of the commonest class, and the cover.
     """
     reporter = reporter or TerminalReporter()
-    path = check_layer_output(output, [raster, vector])
+    path = check_layer_output(output)
     check_prefix(prefix)
     with open_band(raster, band) as values:
         reporter.progress("Reading the layer", 0)
         features = read_layer(vector, layer)
+        features.check_fields()
         shapes = values.shapes_of(features)
         tiles = reporter.track(values.tiles(), "Joining", 0.1, 0.85)
         statistics = (zonal_majority if values.classes else zonal_statistics)(values, shapes, tiles)

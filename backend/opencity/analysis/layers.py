@@ -1,37 +1,41 @@
 """Reading users' vector layers, in any CRS, into the space of a cloud or a raster."""
 
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyogrio
 import pyproj
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
+from opencity.analysis.vectors.reading import read_stored
+from opencity.analysis.vectors.shapes import from_wkb
+from opencity.analysis.vectors.stored import Stored, plain_values
+from opencity.analysis.vectors.tables import column_name
 from opencity.errors import OpenCityError
 from opencity.outputs import PathLike
+from opencity.sources.place.datum import check_datum_shift
 from opencity.space import Frame
+from opencity.vector_file import VectorFile
 
 Bounds = tuple[float, float, float, float]
 
-_LAYER_SUFFIX = "|layername="  # As QGIS spells it.
-_CSV_OPTIONS = {"X_POSSIBLE_NAMES": "lon,lng,long,longitude", "Y_POSSIBLE_NAMES": "lat,latitude"}
+_EQUAL_AREA = "EPSG:6933"
 
 
 @dataclass(frozen=True)
 class Layer:
-    """A layer's rows in their stored order. Curves are made into short straight pieces."""
+    """A layer's rows in their stored order. Curves are short straight pieces, and solids their footprints."""
 
     path: Path
     name: str
     table: gpd.GeoDataFrame
-    """The geometry as stored, and the fields that were asked for, under the names they were asked by."""
+    """The geometry, and the fields that were asked for, under the names they were asked by."""
+    read_all: Callable[[], Stored] | None = None
+    """It gives `stored`. A layer without it is stored as its `table`."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -41,15 +45,49 @@ class Layer:
         """The name for people to read. The plugin puts a space before one that a GeoPackage would refuse."""
         return self.name.strip()
 
+    @property
+    def stored(self) -> Stored:
+        """Every field and the untouched geometry, to be copied."""
+        stored = self.read_all() if self.read_all else Stored.of_frame(self.table, self.name)
+        # A shapefile calls itself Polygon and holds multipolygons too.
+        is_mixed = not set(self.table.geom_type.dropna()) <= {stored.geometry_type.split()[0]}
+        kind = "Unknown" if is_mixed else stored.geometry_type
+        return replace(stored, geometry_type=kind, crs=self.table.crs.to_wkt())
+
+    def check_fields(self) -> None:
+        """Fail now, before the long work, if the fields cannot be read for copying."""
+        if self.read_all:
+            self.read_all()
+
     def shapes_in(self, frame: Frame) -> np.ndarray:
         """Valid 2D geometries in `frame`'s metres: None where missing, empty or impossible to place."""
+        shapes = self._converted(frame)
+        corners = self.table.geometry.bounds.to_numpy()[~shapely.is_missing(shapes), :2]
+        if len(corners):
+            check_datum_shift(self.path, self.table.crs, frame.crs, np.median(corners, axis=0), "--layer-crs")
+        return shapes
+
+    def square_metres(self) -> np.ndarray:
+        """Each feature's area on the ellipsoid, whatever the layer's CRS; 0 for all but polygons."""
+        return np.nan_to_num(shapely.area(self._converted(Frame(_EQUAL_AREA))))
+
+    def apart_from(self, other: object, crs: str, bounds: Bounds) -> OpenCityError:
+        """The error for a layer that misses `other`, whose extent in `crs` is `bounds`."""
+        own, others = _extent(self.table.total_bounds, self.table.crs), _extent(bounds, pyproj.CRS(crs))
+        return OpenCityError(
+            self.path,
+            f"no feature overlaps {other}. The layer spans {own}, and the other {others}",
+            "Check that they show the same place, and that each has its true CRS (--layer-crs).",
+        )
+
+    def _converted(self, frame: Frame) -> np.ndarray:
         if len(self) == 0:
             return np.empty(0, object)
         try:
             moved = self.table.geometry.to_crs(frame.crs).to_numpy()
         except pyproj.exceptions.ProjError as error:
             cause = f"its CRS ({self.table.crs.name}) cannot be converted to {pyproj.CRS(frame.crs).name}"
-            raise OpenCityError(self.path, cause, "Give the layer its true CRS.") from error
+            raise OpenCityError(self.path, cause, "Name its true CRS with --layer-crs.") from error
         coordinates, rows = shapely.get_coordinates(moved, return_index=True)
         shapes = shapely.set_coordinates(moved.copy(), coordinates * frame.metres_per_unit)
         shapes[rows[~np.isfinite(coordinates).all(axis=1)]] = None
@@ -58,54 +96,17 @@ class Layer:
         shapes[shapely.is_empty(shapes)] = None
         return shapes
 
-    def apart_from(self, other: object, crs: str, bounds: Bounds) -> OpenCityError:
-        """The error for a layer that misses `other`, whose extent in `crs` is `bounds`."""
-        own, others = _extent(self.table.total_bounds, self.table.crs), _extent(bounds, pyproj.CRS(crs))
-        return OpenCityError(
-            self.path,
-            f"no feature overlaps {other}. The layer spans {own}, and the other {others}",
-            "Check that they show the same place, and that each has its true CRS.",
-        )
-
 
 def read_layer(source: PathLike, layer: str | None = None, fields: Sequence[str] = ()) -> Layer:
-    """Read the geometry and `fields` of a vector file. `source` may end in `|layername=NAME`.
+    """Read the geometry and `fields` of a vector file or of a table of points.
 
-    Field names match in any letter case. A CSV file needs longitude and latitude columns.
+    `source` may be a `VectorFile`, or end in `|layername=NAME`. Field names match in any letter case.
     """
-    path = layer_file(source)
-    if not path.exists():
-        raise OpenCityError(path, "there is no such file", "Check the path.")
-    with explained_reading(path):
-        if path.suffix.lower() == ".shp":
-            _check_shapefile(path)
-        elif is_csv(path) and b"\0" in path.read_bytes():  # GDAL would drop the rest of each such row.
-            raise OpenCityError(path, "it is UTF-16, or holds NUL characters", "Save it as CSV UTF-8.")
-        name = _choose_layer(path, layer or str(source).partition(_LAYER_SUFFIX)[2])
-        info = pyogrio.read_info(path, layer=name, **open_options(path))
-        if info["geometry_type"] is None:
-            raise _no_geometry(path)
-        stored = {field: _find_field(path, field, [*info["fields"], info["fid_column"]]) for field in fields}
-        read = pyogrio.read_dataframe(
-            path,
-            layer=name,
-            columns=[column for column in stored.values() if column in info["fields"]],
-            fid_as_index=True,
-            force_2d=True,
-            on_invalid="fix",
-            **open_options(path),
-        )
-    if len(read) and read.geometry.isna().all():
-        raise _no_geometry(path)
-    crs = read.crs or ("EPSG:4326" if is_csv(path) else None)
-    if crs is None or pyproj.CRS(crs).is_engineering:
-        remedy = "Assign it one in QGIS and save it again; a shapefile needs its .prj file."
-        raise OpenCityError(path, "the layer has no CRS", remedy)
-    columns = {field: read.get(column, read.index).array for field, column in stored.items()}
-    table = gpd.GeoDataFrame(
-        pd.DataFrame(columns, index=range(len(read))), geometry=read.geometry.array, crs=crs
-    )
-    return Layer(path, name, table)
+    file = VectorFile.of(source)
+    file = replace(file, layer=layer or file.layer)
+    stored = read_stored(file, with_fields=bool(fields))
+    read_all = cache(lambda: stored if stored.has_fields else read_stored(file))
+    return Layer(file.path, stored.name, _as_frame(stored, file, fields), read_all)
 
 
 def read_polygons(source: PathLike, frame: Frame, layer: str | None = None) -> np.ndarray:
@@ -130,7 +131,7 @@ def single_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def layer_file(source: PathLike) -> Path:
     """The file that `source` names."""
-    return Path(str(source).partition(_LAYER_SUFFIX)[0]).absolute()
+    return VectorFile.of(source).path
 
 
 def layer_files(sources: Iterable[PathLike | None]) -> list[Path]:
@@ -138,62 +139,36 @@ def layer_files(sources: Iterable[PathLike | None]) -> list[Path]:
     return [layer_file(source) for source in sources if source]
 
 
-def is_csv(path: Path) -> bool:
-    return path.suffix.lower() == ".csv"
+def _as_frame(stored: Stored, file: VectorFile, fields: Sequence[str]) -> gpd.GeoDataFrame:
+    shapes = None if stored.wkb is None else from_wkb(stored.wkb)
+    if shapes is None or (len(shapes) and shapely.is_missing(shapes).all()):
+        raise OpenCityError(file, "it has no geometry", "Choose a layer of polygons, lines or points.")
+    columns = {
+        field: plain_values(stored.fields[_find_field(file, field, stored.fields.column_names)])
+        for field in fields
+    }
+    values = {field: column.to_pandas(integer_object_nulls=True) for field, column in columns.items()}
+    return gpd.GeoDataFrame(pd.DataFrame(values, range(len(shapes))), geometry=shapes, crs=_crs(stored, file))
 
 
-def open_options(path: Path) -> dict[str, str]:
-    return _CSV_OPTIONS if is_csv(path) else {}
+def _crs(stored: Stored, file: VectorFile) -> pyproj.CRS:
+    """Return the first of the user's CRS, the file's and the default that ties the layer to the Earth."""
+    remedy = "Name its CRS with --layer-crs, such as EPSG:25832."
+    for given in filter(None, (file.crs, stored.crs, file.default_crs)):
+        try:
+            crs = pyproj.CRS.from_user_input(given)
+        except pyproj.exceptions.CRSError as error:
+            raise OpenCityError(file, f"the CRS {str(given)[:60]!r} is unknown", remedy) from error
+        if crs.geodetic_crs is not None and not crs.name.startswith("Undefined"):
+            return crs
+    raise OpenCityError(file, "the layer has no CRS", remedy)
 
 
-@contextmanager
-def explained_reading(path: Path) -> Iterator[None]:
-    """Turn GDAL's failures into a message, and drop its remarks on geometry that is mended anyway."""
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pyogrio|shapely")
-            yield
-    except (DataSourceError, DataLayerError, UnicodeError, OSError) as error:
-        cause = f"cannot be read as a vector layer ({str(error).partition(';')[0]})"
-        remedy = "Choose a whole GeoPackage, shapefile, GeoJSON or other file that QGIS opens."
-        raise OpenCityError(path, cause, remedy) from error
-
-
-def _no_geometry(path: Path) -> OpenCityError:
-    remedy = (
-        "A CSV file needs lon and lat in its first row, and plain degrees such as -9.735 under them."
-        if is_csv(path)
-        else "Choose a layer of polygons, lines or points."
-    )
-    return OpenCityError(path, "it has no geometry", remedy)
-
-
-def _check_shapefile(path: Path) -> None:
-    """GDAL reads the shapes past a cut as missing. The header gives the length in 16-bit words."""
-    with path.open("rb") as file:
-        length = 2 * int.from_bytes(file.read(28)[24:], "big")
-    if path.stat().st_size < length:
-        raise OpenCityError(path, "the file is cut off", "Copy or download it again.")
-
-
-def _choose_layer(path: Path, wanted: str) -> str:
-    listed = pyogrio.list_layers(path).tolist()
-    names = [name for name, geometry in listed if geometry] or [name for name, _ in listed]
-    if wanted in names or (not wanted and len(names) == 1):
-        return wanted or names[0]
-    cause = f"it has no layer {wanted!r}" if wanted else f"it holds {len(names)} layers"
-    remedy = (
-        f"Name one, as in '{path.name}{_LAYER_SUFFIX}NAME'. Its layers are: {', '.join(names) or 'none'}."
-    )
-    raise OpenCityError(path, cause, remedy)
-
-
-def _find_field(path: Path, wanted: str, names: Sequence[str]) -> str:
-    names = [name for name in dict.fromkeys(names) if name]
-    alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+def _find_field(file: VectorFile, wanted: str, names: Sequence[str]) -> str:
+    alike = [name for name in names if column_name(name) == column_name(wanted)]
     if wanted in names or len(alike) == 1:
         return wanted if wanted in names else alike[0]
-    raise OpenCityError(path, f"it has no field {wanted!r}", f"Its fields are: {', '.join(names) or 'none'}.")
+    raise OpenCityError(file, f"it has no field {wanted!r}", f"Its fields are: {', '.join(names) or 'none'}.")
 
 
 def _extent(bounds: Sequence[float], crs: pyproj.CRS) -> str:

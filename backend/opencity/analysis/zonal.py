@@ -29,8 +29,9 @@ class Statistics:
 class Zones:
     """Shapes in a band's cell space. They may overlap, and may be None."""
 
-    def __init__(self, shapes: np.ndarray) -> None:
+    def __init__(self, shapes: np.ndarray, aspect: float = 1) -> None:
         self.count = len(shapes)
+        self._aspect = aspect
         self._parts, self._owners = single_parts(shapes)
         self._tree = shapely.STRtree(self._parts)
 
@@ -44,14 +45,14 @@ class Zones:
                 continue
             values = band.read(window)
             for batch in self._batches(near, window):
-                found = cover(self._parts[batch], window)
+                found = cover(self._parts[batch], window, self._aspect)
                 under = values[found.rows, found.columns]
                 valid = ~np.isnan(under)
                 yield self._owners[batch][found.parts[valid]], under[valid], found.weights[valid]
 
     def share(self, weights: np.ndarray) -> np.ndarray:
         """`weights` as a share of each whole shape, or NaN where there is none."""
-        whole = np.bincount(self._owners, full_weights(self._parts), self.count)
+        whole = np.bincount(self._owners, full_weights(self._parts, self._aspect), self.count)
         share = np.divide(weights, whole, out=np.full(self.count, np.nan), where=weights > 0)
         return share.astype(np.float32).clip(max=1).astype(float).round(6).clip(min=1e-6)
 
@@ -64,7 +65,7 @@ class Zones:
 
 def zonal_statistics(band: Band, shapes: np.ndarray, tiles: Iterable[Window]) -> Statistics:
     """Summarise `band` under `shapes`, which are in its cell space."""
-    zones = Zones(shapes)
+    zones = Zones(shapes, band.aspect)
     weight, first, second = np.zeros((3, zones.count))
     low, high, origin = np.full((3, zones.count), np.nan)
     for owners, values, weights in zones.under(band, tiles):
@@ -94,7 +95,7 @@ class Majority:
 
 def zonal_majority(band: Band, shapes: np.ndarray, tiles: Iterable[Window]) -> Majority:
     """For a band of classes, whose numbers it would mean nothing to average."""
-    zones = Zones(shapes)
+    zones = Zones(shapes, band.aspect)
     totals = np.zeros((zones.count, len(band.classes)))
     for owners, values, weights in zones.under(band, tiles):
         named = np.isin(values, np.arange(len(band.classes)) + 1)

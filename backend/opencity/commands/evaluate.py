@@ -31,10 +31,9 @@ def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
 def add_label_arguments(parser: argparse.ArgumentParser) -> None:
     """What `calibrate` and `predict` share."""
     group, choices = parser.add_argument_group("reading the field"), defaults("labels")
-    group.add_argument("--table", metavar="FILE", help="a CSV or XLSX file that holds the field")
+    group.add_argument("--table", metavar="FILE", help="a CSV file, sheet or layer that holds the field")
     group.add_argument("--key", metavar="FIELD", help="the layer's field that the table is joined by")
     group.add_argument("--table-key", metavar="COLUMN", help="the table's key, if it has another name")
-    group.add_argument("--encoding", help="the CSV table's encoding, if it is not UTF-8")
     group.add_argument(
         "--kind", choices=choices["kinds"], help="whether the values are numbers or categories"
     )

@@ -101,7 +101,10 @@ def _position(xy: tuple[float, float], crs: str | None, frame: Frame) -> Places:
 def _converted(xy: tuple[float, float], crs: str, frame: Frame) -> tuple[float, float]:
     import pyproj
 
+    from opencity.sources.place.datum import check_datum_shift
+
     try:
+        check_datum_shift("--at", crs, frame.crs, xy, "--at-crs")
         return pyproj.Transformer.from_crs(crs, frame.crs, always_xy=True).transform(*xy)
     except pyproj.exceptions.ProjError as error:
         cause = f"{crs[:60]!r} is unknown, or cannot be converted to the cloud's CRS"

@@ -10,7 +10,7 @@ from affine import Affine
 from rasterio.features import rasterize
 from skimage.segmentation import expand_labels
 
-from opencity.analysis.layers import layer_file, read_polygons
+from opencity.analysis.layers import read_polygons
 from opencity.cloud.arrays import load_arrays, save_arrays
 from opencity.cloud.manifest import digest
 from opencity.defaults import defaults
@@ -31,10 +31,10 @@ def read_outlines(path: PathLike, source: Source) -> np.ndarray:
     if not len(outlines):
         cause = f"no polygon of {_SETTINGS['least_square_metres']} m² or more lies on {source.path}"
         remedy = "Check that they show the same place, and that each has its true CRS."
-        raise OpenCityError(layer_file(path), cause, remedy)
+        raise OpenCityError(path, cause, remedy)
     if (widest := _widths(outlines).max()) > _SETTINGS["most_metres"]:
         cause = f"a polygon is {widest:,.0f} m across, and the limit is {_SETTINGS['most_metres']:,} m"
-        raise OpenCityError(layer_file(path), cause, "Choose a layer of buildings.")
+        raise OpenCityError(path, cause, "Choose a layer of buildings.")
     outlines = shapely.from_wkb(sorted(set(shapely.to_wkb(shapely.normalize(outlines)))))
     return outlines[np.argsort(-shapely.area(outlines), kind="stable")]
 

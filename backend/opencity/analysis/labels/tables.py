@@ -1,57 +1,38 @@
-"""Two columns of a CSV or XLSX table, matched to a layer's rows by a key."""
+"""Two columns of a table, matched to a layer's rows by a key."""
 
-import csv
-import io
 import re
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import ParseError  # nosec B405: only the error; openpyxl parses through defusedxml.
-from zipfile import BadZipFile
 
 import pandas as pd
 
 from opencity.analysis.labels.spelling import folded, text_of
+from opencity.analysis.vectors.reading import read_rows
+from opencity.analysis.vectors.tables import Header, column_name
 from opencity.errors import OpenCityError
-
-MAX_TITLE_ROWS = 100
-_SEPARATORS = ",;\t|"
-_UNREADABLE = "\ufffd"
-_SAVE_AGAIN = "Save it as XLSX or as CSV UTF-8, or give its encoding, such as cp1252 or utf-16."
-
-Row = Sequence[object]
+from opencity.outputs import PathLike
+from opencity.vector_file import VectorFile
 
 
-def read_columns(path: Path, key: str, field: str, encoding: str) -> pd.DataFrame:
-    """Columns `key` and `value` as stored, indexed by row number. Rows with no key are left out.
+def read_columns(source: PathLike, key: str, field: str, encoding: str | None = None) -> pd.DataFrame:
+    """Return the columns `key` and `value` as stored, by row number. Rows with no key are left out.
 
-    The header is the first row, on any sheet and with any separator, that has both names.
+    `encoding` holds where `source` is no `VectorFile` that has one.
     """
-    if not path.is_file():
-        raise OpenCityError(path, "there is no such file", "Check the path.")
-    try:
-        found, widest = [], list[str]()
-        for name, rows in (
-            _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _splits(path, encoding)
-        ):
-            for number, header in enumerate(islice(rows, MAX_TITLE_ROWS), 1):
-                widest = max(widest, [text for cell in header if (text := text_of(cell))], key=len)
-                if {_name(key), _name(field)} <= set(map(_name, header)):
-                    found.append((name, _columns(path, header, enumerate(rows, number + 1), key, field)))
-                    break
-    except (OSError, LookupError, BadZipFile, ParseError, csv.Error) as error:
-        raise OpenCityError(path, f"cannot be read as a table ({error})", _SAVE_AGAIN) from error
-    if len(found) > 1 and found[0][0]:
-        cause = f"the sheets {', '.join(name for name, _ in found)} all have these columns"
-        raise OpenCityError(path, cause, "Save the sheet that you mean as a file of its own.")
-    if found:
-        return found[0][1]
-    cause = f"none of its first {MAX_TITLE_ROWS} rows names both {key!r} and {field!r}"
-    garbled = any(_UNREADABLE in name or "\0" in name for name in widest)
-    raise OpenCityError(
-        path, cause, _SAVE_AGAIN if garbled else f"Its columns are: {', '.join(widest[:30]) or 'none'}."
-    )
+    file = VectorFile.of(source)
+    file = replace(file, encoding=file.encoding or encoding)
+    wanted = {column_name(key), column_name(field)}
+    table = read_rows(file, Header(wanted.issubset, f"both {key!r} and {field!r}"))
+    places = [table.find(file, key), table.find(file, field)]
+    kept = {
+        number: [row[place] for place in places]
+        for number, row in table.rows.items()
+        if len(row) == len(table.header) and text_of(row[places[0]])
+    }
+    if not kept:
+        raise OpenCityError(file, f"no row has a {key!r}", "Choose a table with keys and values.")
+    return pd.DataFrame(list(kept.values()), list(kept), ["key", "value"], object)
 
 
 def match_rows(path: Path, keys: Iterable[object], table: pd.DataFrame) -> pd.Series:
@@ -72,53 +53,6 @@ def match_rows(path: Path, keys: Iterable[object], table: pd.DataFrame) -> pd.Se
         raise OpenCityError(path, cause, "Choose the columns that hold the same codes.")
     matched = [rows.get(key, (0, None)) for key in wanted]
     return pd.Series([value for _, value in matched], [number for number, _ in matched], object)
-
-
-def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
-    import openpyxl
-
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore", category=UserWarning):
-        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # Some programs state a wrong size.
-            yield sheet.title, sheet.iter_rows(values_only=True)
-
-
-def _splits(path: Path, encoding: str) -> Iterator[tuple[str, Iterator[Row]]]:
-    text = path.read_text(encoding=encoding, errors="replace").lstrip("\ufeff")
-    for separator in _SEPARATORS:
-        yield "", csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-
-
-def _columns(path: Path, header: Row, rows: Iterable[tuple[int, Row]], key: str, field: str) -> pd.DataFrame:
-    names = [_name(cell) for cell in header]
-    for name in (key, field):
-        if names.count(_name(name)) > 1:
-            raise OpenCityError(path, f"two columns are called {name!r}", "Rename one of them.")
-    places, kept = (names.index(_name(key)), names.index(_name(field))), {}
-    for number, row in rows:
-        cells = [row[place] if place < len(row) else None for place in places]
-        if not text_of(cells[0]) or _name(cells[0]) == _name(key):
-            continue
-        if isinstance(row, list):
-            _check_text_row(path, number, row, len(header), cells)
-        kept[number] = cells
-    if not kept:
-        raise OpenCityError(path, "it has no rows under its header", "Choose a table with values.")
-    return pd.DataFrame(list(kept.values()), list(kept), ["key", "value"], object)
-
-
-def _name(cell: object) -> str:
-    """`Area Id` and `area_id` name the same column."""
-    return re.sub(r"[ _]+", " ", folded(cell))
-
-
-def _check_text_row(path: Path, number: int, row: list[str], width: int, cells: Row) -> None:
-    if any(cell.strip() for cell in row[width:]):
-        cause = f"row {number} has {len(row)} cells and the header {width}"
-        raise OpenCityError(path, cause, "Put quotes round values that hold the separator.")
-    for cell in map(text_of, cells):
-        if _UNREADABLE in cell:
-            raise OpenCityError(path, f"{cell!r} in row {number} is in another encoding", _SAVE_AGAIN)
 
 
 def _lost_zeros(keys: Sequence[str], others: Sequence[str]) -> bool:
