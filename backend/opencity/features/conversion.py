@@ -1,12 +1,17 @@
 """Converting a model's towers for OpenVINO. A process of its own keeps torch out of the others."""
 
+import os
 import sys
+import threading
+import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import open_clip
+import psutil
 import torch
 
 from opencity.errors import OpenCityError
@@ -62,8 +67,18 @@ def _store_in_bytes(product: Any) -> None:
     product.input(1).replace_source_output(ops.reshape(restored, list(weights.shape), False).output(0))
 
 
-def main(folder: str, tower: str, target: str) -> None:
-    """`tower` is `text`, `whole` or `tokens`."""
+def _stop_with(owner: int) -> None:
+    """Without its owner's lock, this process would write into a folder that the next run clears."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(owner)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
+    os._exit(1)
+
+
+def main(folder: str, tower: str, target: str, owner: str) -> None:
+    """`tower` is `text`, `whole` or `tokens`, and `owner` the number of the process that waits for it."""
+    threading.Thread(target=_stop_with, args=[int(owner)], daemon=True).start()
     warnings.simplefilter("ignore")
     network = load_network(Path(folder))
     if tower == "text":

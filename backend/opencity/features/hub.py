@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from opencity.errors import OpenCityError
+from opencity.features.integrity import is_complete
 from opencity.reporting import Reporter
 
 _SECONDS_BETWEEN_LINES = 5
@@ -19,10 +20,19 @@ def hub_file(repository: str, name: str, revision: str, reporter: Reporter) -> P
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
-        if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision), str):
+        cached = try_to_load_from_cache(repository, name, revision=revision)
+        if not isinstance(cached, str):
+            reporter.info(f"Downloading {name} of {repository}. This happens once.")
+        elif is_complete(Path(cached)):
             return Path(cached)
-        reporter.info(f"Downloading {name} of {repository}. This happens once.")
-        return Path(hf_hub_download(repository, name, revision=revision, tqdm_class=_bar(reporter)))
+        else:
+            reporter.info(f"{cached} is cut off, and is downloaded again.")
+        again = isinstance(cached, str)
+        return Path(
+            hf_hub_download(
+                repository, name, revision=revision, force_download=again, tqdm_class=_bar(reporter)
+            )
+        )
     except Exception as error:  # The hub's client raises those of its HTTP and storage libraries too.
         raise OpenCityError(
             repository,

@@ -10,6 +10,7 @@ from typing import Any
 
 from opencity.defaults import defaults
 from opencity.errors import OpenCityError
+from opencity.features.integrity import is_complete
 from opencity.reporting import Reporter
 
 CONFIG, TOKENIZER, TOKENIZER_CONFIG = "open_clip_config.json", "tokenizer.json", "tokenizer_config.json"
@@ -75,6 +76,9 @@ def _describe(name: str, revision: str | None, folder: Path) -> Model:
         config = read_config(folder)["model_cfg"]
         vision = config["vision_cfg"]
         pools = vision.get("timm_pool") == "map" and vision.get("timm_proj") in ("none", "", None)
+        for file in FILES:
+            if (folder / file).exists() and not is_complete(folder / file):
+                raise OpenCityError(folder / file, "this file is cut off", "Copy it again.")
         return Model(name, revision, _identity(folder), config["embed_dim"], int(vision["image_size"]), pools)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise OpenCityError(

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-_REST, _PIECES = "tokenizer-rest.json", "pieces.sqlite"
+_REST = "tokenizer-rest.json"
+_PIECES = "pieces.sqlite"
+TOKENIZER_FILES = _REST, _PIECES
 _SPACE = "▁"
 _ONLY_SPACES_REPLACED = {"type": "Replace", "pattern": {"String": " "}, "content": _SPACE}
 _LONGEST_PIECE = 48
