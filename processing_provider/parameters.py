@@ -29,10 +29,21 @@ def add_prompts(algorithm: Algorithm) -> None:
         tr("What to tell it from, one phrase a line. Left empty, a neutral background is used."),
         advanced=True,
     )
+    add_language(algorithm)
+    things = {key: tr(thing["title"]) for key, thing in defaults("score")["things"].items()}
+    algorithm.add_choice(
+        "AMONG",
+        tr("Rank among"),
+        {"auto": tr("The thing that the phrases compare"), "all": tr("All places"), **things},
+        "auto",
+        tr("“Flat roof” rather than “pitched roof” ranks only buildings. The paper ranks all places."),
+        advanced=True,
+    )
 
 
 def prompt_options(job: Job) -> dict[str, Any]:
-    return {"positive": job.lines("POSITIVE"), "negative": job.lines("NEGATIVE"), **job.options("PRESET")}
+    phrases = {"positive": job.lines("POSITIVE"), "negative": job.lines("NEGATIVE")}
+    return {**phrases, **job.options("PRESET", "AMONG"), **language_options(job)}
 
 
 def add_language(algorithm: Algorithm) -> None:

@@ -7,7 +7,7 @@ from qgis.core import QgsProcessingParameterRasterDestination, QgsProcessingPara
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
 from ..job import Job
-from ..parameters import GRID_OPTIONS, add_grid
+from ..parameters import GRID_OPTIONS, add_grid, add_language, language_options
 
 
 class Classify(Algorithm):
@@ -29,6 +29,7 @@ class Classify(Algorithm):
             QgsProcessingParameterString("CLASSES", tr("Classes"), multiLine=True),
             tr("Two or more, one phrase a line."),
         )
+        add_language(self)
         add_grid(self)
         self.add(
             QgsProcessingParameterRasterDestination("OUTPUT", tr("Map of the classes")),
@@ -36,6 +37,6 @@ class Classify(Algorithm):
         )
 
     def execute(self, job: Job) -> dict[str, Any]:
-        options = job.options(*GRID_OPTIONS, "OUTPUT")
+        options = {**job.options(*GRID_OPTIONS, "OUTPUT"), **language_options(job)}
         result = job.backend("classify", job.value("CLOUD"), classes=job.lines("CLASSES"), **options)
         return {"OUTPUT": job.show(job.value("OUTPUT"), result["title"])}

@@ -50,6 +50,12 @@ def add_prompt_arguments(parser: argparse.ArgumentParser) -> None:
         "-n", "--negative", **many, help="what to tell it from (default: a neutral background)"
     )
     parser.add_argument("--preset", metavar="NAME", help=f"ready prompts: {', '.join(defaults('presets'))}")
+    add_language_argument(parser)
+    parser.add_argument(
+        "--among",
+        choices=["auto", "all", *defaults("score")["things"]],
+        help="what to rank: by default the thing that the phrases compare; all is the paper's equation 2",
+    )
 
 
 def add_language_argument(parser: argparse.ArgumentParser) -> None:

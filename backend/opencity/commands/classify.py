@@ -2,7 +2,7 @@
 
 import argparse
 
-from opencity.commands import add_grid_arguments
+from opencity.commands import add_grid_arguments, add_language_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,4 +16,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="one phrase a class",
     )
+    add_language_argument(parser)
     add_grid_arguments(parser)

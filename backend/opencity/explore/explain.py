@@ -8,20 +8,25 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from opencity.analysis.learning.margins import with_margin
 from opencity.analysis.learning.pooling import WALL_MARGIN
 from opencity.cloud.reader import Cloud, open_cloud
 from opencity.cloud.source import reopen_source
+from opencity.errors import OpenCityError
 from opencity.explore.closeup import closer, direction, outlined
 from opencity.explore.options import checked
 from opencity.explore.places import Places, Positions, all_shapes, check_seen, find_places, pooling_for
 from opencity.explore.sheet import Shot, Shown, add_place, rank_words, reading_order, start_sheet
 from opencity.explore.survey import Survey, survey
 from opencity.explore.testimony import Testimony, telling, testimonies
-from opencity.outputs import PathLike, atomic, check_output, write_text, writing
+from opencity.outputs import PathLike, check_output, write_text
 from opencity.reporting import Reporter, TerminalReporter
 from opencity.scoring.grid import Grid
-from opencity.scoring.query import Prompts, Query
+from opencity.scoring.kinds import THINGS
+from opencity.scoring.phrases import Prompts
+from opencity.scoring.query import Query
 from opencity.scoring.ranking import cloud_tags
+from opencity.scoring.scorer import Scorer
 from opencity.views.raycast import RayCaster
 from opencity.views.scene import Scene
 
@@ -55,6 +60,8 @@ def explain(
     negative: Prompts = None,
     *,
     preset: str | None = None,
+    language: str | None = None,
+    among: str | None = None,
     features: PathLike | None = None,
     label: str | None = None,
     at: Positions = None,
@@ -74,33 +81,26 @@ def explain(
     The places are `features`, named by their field `label`, and positions `at`; or with neither, the
     cloud's squares of `size` metres. The pictures are rendered from the cloud's source: `source` and
     `surface` say where it is, if it has moved. `places` names a vector file for the places on the sheet.
+    `language` and `among` are as for `score`.
     """
     reporter = reporter or TerminalReporter()
-    query, opened = Query.of(positive, negative, preset), open_cloud(cloud)
+    query = Query.of(positive, negative, preset, language, among)
+    opened = open_cloud(cloud)
     count, views, size = checked("count", count), checked("views", views), checked("size", size)
     chosen, grid = query.levels_on(opened, levels), Grid.over(opened, size, surfaces)
-    path, layer = check_output(output, [".html", ".htm"]), _check_layer(places, features)
+    path, layer = check_output(output, [".html", ".htm"]), _check_layer(places)
     asked, pooling = find_places(opened, at, at_crs, features, label), pooling_for(grid, chosen, size / 2)
     renderer = RayCaster(Scene(reopen_source(opened.manifest.source, source, surface)))
-    if query.caveat:
-        reporter.warn(query.caveat)
-    vectors = query.vectors(opened, chosen, reporter)
-    found = survey(
-        opened,
-        grid,
-        lambda chunk: query.scores(chunk.similarities(vectors, chosen)),
-        all_shapes(asked),
-        pooling,
-        reporter,
-    )
-    check_seen(asked, np.isfinite(found.shape_scores), opened, grid, reporter)
+    scorer = Scorer.of(query, opened, chosen, reporter)
+    found = survey(opened, grid, scorer, all_shapes(asked), pooling, reporter)
+    check_seen(asked, found.shapes_seen, opened, grid, reporter)
+    _check_ranked(found, scorer, reporter)
     choice = _among_places(asked, found, count) if asked else _among_squares(found, count)
-    said = testimonies(opened, choice.shapes, pooling, query, vectors)
+    said = testimonies(opened, choice.shapes, pooling, scorer)
     shown = _describe(choice, said, found)
-    areas = shapely.buffer(
-        choice.shapes, np.where(shapely.get_dimensions(choice.shapes) == 2, WALL_MARGIN, size / 2)
-    )
-    page = start_sheet(query, shown, choice.among, size, cloud_tags(opened, grid) | {"LEVELS": str(chosen)})
+    margins = np.where(shapely.get_dimensions(choice.shapes) == 2, WALL_MARGIN, size / 2)
+    areas = np.array(list(map(with_margin, choice.shapes, margins)))
+    page = start_sheet(query, shown, choice.among, size, cloud_tags(opened, grid) | scorer.tags())
 
     def shots(index: int) -> list[Shot]:
         return [_shot(renderer, view, areas[index], found) for view in telling(said[index], views)]
@@ -115,6 +115,17 @@ def explain(
         _write_places(layer, shown, choice.shapes, areas, opened)
     write_text(path, page.html())
     return Explanation(path, query.title, layer, len(shown))
+
+
+def _check_ranked(found: Survey, scorer: Scorer, reporter: Reporter) -> None:
+    """A comparison of roofs has no score for a place on a road."""
+    ranked = np.isfinite(found.shape_scores)
+    if left_out := int((found.shapes_seen & ~ranked).sum()):
+        things = THINGS[scorer.among]["title"].lower()
+        cause = f"only {things} are ranked, and the model finds none at {left_out:,} of the chosen places"
+        if not ranked.any():
+            raise OpenCityError("--among", cause, "Choose other places, or set it to all.")
+        reporter.warn(f"{cause.capitalize()}. They are left out.")
 
 
 def _among_squares(found: Survey, count: int) -> _Choice:
@@ -148,22 +159,22 @@ def _shot(renderer: RayCaster, view: Testimony, area: shapely.Geometry, found: S
     return Shot(rgb, direction(view.camera), view.score, found.percentile(view.score))
 
 
-def _check_layer(places: PathLike | None, features: PathLike | None) -> Path | None:
+def _check_layer(places: PathLike | None) -> Path | None:
     if places is None:
         return None
     from opencity.analysis.columns import check_layer_output
 
-    return check_layer_output(check_output(places, [".gpkg", ".shp", ".fgb"]), [features])
+    return check_layer_output(check_output(places, [".gpkg", ".shp", ".fgb"]))
 
 
 def _write_places(
     path: Path, shown: Sequence[Shown], shapes: np.ndarray, areas: np.ndarray, cloud: Cloud
 ) -> None:
     import geopandas as gpd
-    from pyogrio.errors import DataLayerError, DataSourceError
 
-    polygons = np.where(shapely.get_dimensions(shapes) == 2, shapely.buffer(shapes, 0), areas)
+    from opencity.analysis.layer_output import write_frame
+
+    polygons = np.where(shapely.get_dimensions(shapes) == 2, shapes, areas)
     outlines = shapely.transform(polygons, lambda xy: xy / cloud.frame.metres_per_unit)
     table = gpd.GeoDataFrame([asdict(place) for place in shown], geometry=outlines, crs=cloud.frame.crs)
-    with writing(path, DataLayerError, DataSourceError), atomic(path) as scratch:
-        table.to_file(scratch, layer=path.stem, promote_to_multi=True)
+    write_frame(table, path)

@@ -78,7 +78,8 @@ def start_sheet(
         f"{size:g} m squares that score lower. Where the views of a place disagree, trust its score less. "
         "A view that only glimpses a place is counted, but not shown. "
         f"Cloud: {tags['CLOUD']}. Model: {tags['MODEL']}. "
-        f"Levels: {tags['LEVELS']}. Surfaces: {tags['SURFACES']}.",
+        f"Levels: {tags['LEVELS']}. Surfaces: {tags['SURFACES']}. "
+        f"Language: {tags['LANGUAGE']}. Ranked among: {tags['AMONG']}.",
         "note",
     )
     if query.evidence:

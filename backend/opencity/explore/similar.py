@@ -17,7 +17,7 @@ from opencity.explore.options import checked
 from opencity.explore.ordinary import sample_features
 from opencity.explore.photos import encode_photos, read_photo
 from opencity.explore.places import Places, Positions, all_shapes, check_seen, find_places, pooling_for
-from opencity.outputs import PathLike, check_output
+from opencity.outputs import PathLike
 from opencity.reporting import Reporter, TerminalReporter
 from opencity.scoring.geotiff import check_raster_output
 from opencity.scoring.grid import Grid
@@ -60,7 +60,7 @@ def similar(
     like, unlike = map(_names, places, files)
     if not like:
         raise OpenCityError("similar", "no example was given", "Give a place, some features or a photo.")
-    path = check_output(check_raster_output(output), inputs=[*files[0], *files[1]])
+    path = check_raster_output(output)
     photos = [read_photo(file, opened.manifest.model.pixels) for side in files for file in side]
 
     reporter.progress("Reading the examples", 0)

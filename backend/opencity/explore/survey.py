@@ -24,7 +24,9 @@ class Survey:
     """(n, 2) rows and columns, from the lowest score to the highest."""
     square_scores: np.ndarray
     shape_scores: np.ndarray
-    """NaN for a shape with no points."""
+    """NaN for a shape with no scored points."""
+    shapes_seen: np.ndarray
+    """Whether each shape has points, scored or not."""
 
     def percentile(self, score: float) -> float:
         """The share of the squares that score lower, in per cent."""
@@ -49,6 +51,7 @@ def survey(
 ) -> Survey:
     """It takes progress from 0 to 0.4."""
     squares, of_shapes = [], np.zeros((len(shapes), 2))
+    seen = np.zeros(len(shapes), bool)
     for chunk in reporter.track(cloud.chunks(), "Scoring", 0, 0.4):
         values = scores(chunk)
         used = grid.counts(chunk) & np.isfinite(values)
@@ -57,6 +60,7 @@ def survey(
         squares.append(_totals(rows * grid.width + columns, summed[used]))
         for found, members in pooling.members(shapes, chunk):
             of_shapes[found] += members @ summed
+            seen[found] |= members @ np.ones(len(chunk)) > 0
     keys, totals = _totals(*map(np.concatenate, zip(*squares, strict=True)))
     if not len(keys):
         raise no_values(cloud, grid)
@@ -64,7 +68,8 @@ def survey(
     full = totals[:, 1] >= np.median(totals[:, 1]) / 2
     keys, means = keys[full], _means(totals[full])
     order = np.argsort(means, kind="stable")
-    return Survey(grid, np.column_stack(np.divmod(keys[order], grid.width)), means[order], _means(of_shapes))
+    places = np.column_stack(np.divmod(keys[order], grid.width))
+    return Survey(grid, places, means[order], _means(of_shapes), seen)
 
 
 def _totals(keys: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

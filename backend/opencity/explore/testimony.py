@@ -11,7 +11,7 @@ from opencity.analysis.learning.pooling import Pooling
 from opencity.cloud.reader import Cloud
 from opencity.cloud.view import Sight, load_regions
 from opencity.features.lifting import link
-from opencity.scoring.query import Query
+from opencity.scoring.scorer import Scorer
 from opencity.views.camera import Camera
 
 _GLIMPSE = 0.25
@@ -30,7 +30,7 @@ class Testimony:
 
     @property
     def score(self) -> float:
-        """NaN if the view has no feature there at the chosen levels."""
+        """NaN if the view has no feature there at the chosen levels, or none of the thing that is ranked."""
         return self._sum / self._scored if self._scored else math.nan
 
     def add(self, xyz: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> None:
@@ -43,14 +43,14 @@ class Testimony:
         self._scored += float(weights[known].sum())
 
 
-def testimonies(
-    cloud: Cloud, shapes: np.ndarray, pooling: Pooling, query: Query, vectors: np.ndarray
-) -> list[list[Testimony]]:
+def testimonies(cloud: Cloud, shapes: np.ndarray, pooling: Pooling, scorer: Scorer) -> list[list[Testimony]]:
     """For each of `shapes`, those of all views that see any of its points."""
 
     @lru_cache(256)
     def view(key: str) -> tuple[Sight, np.ndarray]:
-        return cloud.sight(key), query.scores(_patch_similarities(cloud, key, vectors, pooling.levels))
+        return cloud.sight(key), scorer.scores(
+            _patch_similarities(cloud, key, scorer.vectors, pooling.levels)
+        )
 
     found: list[dict[str, Testimony]] = [{} for _ in shapes]
     for chunk in cloud.chunks():

@@ -17,6 +17,7 @@ from opencity.features.models import TOKENIZER_CONFIG, Model, read_config
 from opencity.features.vocabulary import tokenizer_for
 from opencity.reporting import Reporter
 
+_MOST_ENGLISH_PIECES = 100_000
 _NO_PUNCTUATION = str.maketrans("_", " ", string.punctuation.replace("_", ""))
 
 
@@ -37,8 +38,14 @@ def embed_prompts(model: Model, prompts: Sequence[str], reporter: Reporter | Non
     return np.stack([vectors[text] for text in texts])
 
 
+def is_multilingual(model: Model, reporter: Reporter) -> bool:
+    """Models that were trained on English have 32,000 or 49,408 word pieces, and the others some 250,000."""
+    config = read_config(converted(model, "text", reporter))["model_cfg"]["text_cfg"]
+    return config.get("vocab_size", 0) > _MOST_ENGLISH_PIECES
+
+
 def repair_text(text: str) -> str:
-    """Straighten quotes, compose accents and narrow full-width letters, as open_clip does before it tokenizes."""
+    """Straighten quotes, compose accents and narrow full-width letters, as open_clip does."""
     if text.isascii() and text.isprintable() and "&" not in text:
         return text  # There is nothing to repair, and ftfy is slow to import.
     import ftfy

@@ -10,6 +10,8 @@ from opencity.features.models import FILES, default_model, find_model
 from opencity.features.text import embed_prompts
 from opencity.outputs import PathLike, atomic, check_output
 from opencity.reporting import Reporter, TerminalReporter
+from opencity.scoring.kinds import captions
+from opencity.scoring.language import choose_language
 from opencity.scoring.wording import wordings
 
 
@@ -34,7 +36,7 @@ def prepare(
                 shutil.copyfile(folder / name, scratch)
     if found.pools_regions:
         converted(found, "tokens", reporter)
-    embed_prompts(
-        found, [text for word in defaults("score")["background"] for text in wordings(word)], reporter
-    )
+    language = choose_language(None)
+    groups = [wordings(word, language) for word in defaults("score")["background"]] + captions(language)
+    embed_prompts(found, [text for group in groups for text in group], reporter)
     return Prepared(found.name, Path(export).absolute() if export else folder)

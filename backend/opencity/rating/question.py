@@ -10,7 +10,8 @@ from opencity.analysis.report.page import readable
 from opencity.defaults import defaults
 from opencity.errors import OpenCityError
 from opencity.rating.answers import read_rating
-from opencity.scoring.query import Query, prompt_list
+from opencity.scoring.phrases import tidy_prompt
+from opencity.scoring.query import Query
 
 _GROUNDED = 3, 6, 9
 _LEAST_REFERENCES = 10
@@ -33,13 +34,13 @@ class Question:
     @staticmethod
     def of(question: str | None, preset: str | None, references: Sequence[str] = ()) -> "Question":
         """`references` say what 3, 6 and 9 mean. Without them, a preset is the paper's own prompt."""
-        own = prompt_list(question)
+        own = "" if question is None else tidy_prompt(question)
         if bool(own) == bool(preset):
             cause = "a preset was given too" if own else "none was given"
             raise OpenCityError("--question", cause, "Type a question or choose a preset, one of the two.")
         if preset:
             return _preset(preset, references)
-        return Question(own[0], _prompt(f"{own[0]}\nRate it", references, _OWN_ENDING))
+        return Question(own, _prompt(f"{own}\nRate it", references, _OWN_ENDING))
 
     def rating(self, answer: str) -> float:
         return read_rating(answer, self.subjects, self.place)

@@ -11,11 +11,10 @@ from opencity.outputs import PathLike
 from opencity.reporting import Reporter, TerminalReporter
 from opencity.scoring.geotiff import check_raster_output, write_raster
 from opencity.scoring.grid import Grid
+from opencity.scoring.phrases import Phrases, check_different, prompt_list
 from opencity.scoring.qml import class_style
-from opencity.scoring.query import prompt_list
 from opencity.scoring.ranking import RasterResult, cloud_tags
 from opencity.scoring.surface import Block, surface
-from opencity.scoring.wording import prompt_vectors
 
 MOST_CLASSES = 32
 _SHARPNESS = 100
@@ -27,6 +26,7 @@ def classify(
     output: PathLike,
     classes: Sequence[str],
     *,
+    language: str | None = None,
     levels: Sequence[int] | None = None,
     cell_size: float | None = None,
     surfaces: str | None = None,
@@ -35,17 +35,24 @@ def classify(
     """Write a GeoTIFF with the bands class (from 1, in the order given), confidence and views.
 
     Confidence is the best class's share of a softmax. It shows how clear the choice is, not that it is right.
+    The classes are read in `language`, by default the system's.
     """
-    reporter, names, opened = reporter or TerminalReporter(), prompt_list(classes), open_cloud(cloud)
+    reporter = reporter or TerminalReporter()
+    names = prompt_list(classes)
+    phrases = Phrases.of(names, language)
+    for number, name in enumerate(names):
+        check_different("--classes", names[:number], [name], phrases.language)
+    opened = open_cloud(cloud)
     if not 2 <= len(names) <= MOST_CLASSES:
         raise OpenCityError(
             "--classes", f"{len(names)} were given", f"Give 2 to {MOST_CLASSES} different phrases."
         )
     chosen, grid = opened.levels(levels), Grid.over(opened, cell_size, surfaces)
     path = check_raster_output(output)
-    vectors = prompt_vectors(opened, names, chosen, reporter)
+    vectors = phrases.vectors(opened, chosen, reporter)
     title = f"Classes: {', '.join(names)}"
     tags = {"TITLE": title, "CLASSES": json.dumps(names, ensure_ascii=False), "LEVELS": str(chosen)}
+    tags["LANGUAGE"] = phrases.language
     with surface(
         opened, grid, lambda chunk: chunk.similarities(vectors, chosen), len(names), path, reporter
     ) as means:

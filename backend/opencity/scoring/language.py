@@ -21,7 +21,7 @@ _MAC_PREFERENCES = "Library/Preferences/.GlobalPreferences.plist"
 def choose_language(asked: str | None) -> str:
     """Return the code of the language `asked`, which is a code, a locale or a name, or else the system's.
 
-    A system whose language is not among `LANGUAGES` gets English, which puts phrases to the model as they are.
+    A system whose language is not in `LANGUAGES` gets English, which puts phrases to the model as they are.
     """
     if not asked:
         return _find(system_locale()) or ENGLISH
@@ -34,7 +34,7 @@ def choose_language(asked: str | None) -> str:
 def system_locale() -> str:
     """Return the name of the user's locale, such as nl_NL.UTF-8. Variables outrank the system's settings."""
     named = next(filter(None, map(os.environ.get, _VARIABLES)), "")
-    if named.partition(".")[0] in ("C", "POSIX"):
+    if named in ("C", "POSIX"):
         return named
     return os.environ.get("LANGUAGE") or named or _desktop_locale()
 

@@ -5,6 +5,7 @@ languages apply, apart from the lists called `own_…`, whose words mean somethi
 
 - `opposites` negate the whole phrase where they start it, and `negations` negate a part of it.
 - `names` only look like negations, as "no parking sign" does.
+- An `ambiguous` word is another language's opposite, and an ordinary word in this one.
 """
 
 import re
@@ -36,7 +37,9 @@ def find_negation(phrase: str, language: str) -> Negation | None:
         return None
     before = phrase[: found.start()].strip(" ,;:-(\"'")
     after = phrase[found.end() :].strip(" ,;:-)\"'.!")
-    reverses = bool(after and not before and re.fullmatch(_pattern(language, "opposites"), found[0]))
+    opens = not before and re.fullmatch(_pattern(language, "opposites"), found[0])
+    plain = re.fullmatch(r"( \w+){1,2}\W*", phrase[found.end() :])
+    reverses = bool(opens and plain) and found[0].lower() not in LANGUAGES[language].get("ambiguous", ())
     return Negation(phrase[found.start() : found.end()], before, after, reverses)
 
 

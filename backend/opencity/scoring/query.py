@@ -1,9 +1,8 @@
 """What to look for: prompts, and the paper's equation 2."""
 
 import json
-import string
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +10,13 @@ from opencity.cloud.reader import Cloud
 from opencity.defaults import defaults
 from opencity.errors import OpenCityError
 from opencity.reporting import Reporter
-from opencity.scoring.wording import headword, prompt_vectors
+from opencity.scoring.language import ENGLISH, choose_language
+from opencity.scoring.negation import Negation, find_negation
+from opencity.scoring.phrases import Phrases, Prompts, check_different, negation_error, prompt_list
+from opencity.scoring.wording import is_same_phrase, prompt_vectors
 
-MOST_PROMPTS = 100
-MOST_LETTERS = 500
-Prompts = Sequence[str] | str | None
+AUTO = "auto"
+ALL = "all"
 
 
 @dataclass(frozen=True)
@@ -29,27 +30,39 @@ class Query:
     caveat: str = ""
     legend: Sequence[str] = ()
     """Words for the lowest and the highest score."""
+    language: str = ENGLISH
+    reading: str = ""
+    """A sentence for the user, where the phrase is not put to the model as it was typed."""
+    compares: bool = False
+    """Whether the phrases may be kinds of one thing."""
+    subject: str | None = None
+    """That thing, where a preset names it."""
+    among: str = AUTO
+    """What the user asks to rank: one of the things in `score.json`, `ALL` or `AUTO`."""
 
     @staticmethod
-    def of(positive: Prompts = None, negative: Prompts = None, preset: str | None = None) -> "Query":
-        """From the user's own prompts or a preset. With no negatives, a neutral background stands in."""
-        positive, negative = prompt_list(positive), prompt_list(negative)
-        if preset is not None:
-            if positive or negative:
-                raise OpenCityError(
-                    "--preset", "prompts were given too", "Give a preset or prompts, not both."
-                )
-            return _preset(preset)
-        if not positive:
-            raise OpenCityError(
-                "--positive", "no prompt was given", "Type what to look for, or choose a preset."
-            )
-        title = ", ".join(positive) + (f" (not {', '.join(negative)})" if negative else "")
-        return Query(title, positive, negative or _background(positive))
+    def of(
+        positive: Prompts = None,
+        negative: Prompts = None,
+        preset: str | None = None,
+        language: str | None = None,
+        among: str | None = None,
+    ) -> "Query":
+        """Read the user's own prompts or a preset. With no negatives, a neutral background stands in."""
+        language = choose_language(language)
+        among = among or AUTO
+        if among not in (choices := [AUTO, ALL, *defaults("score")["things"]]):
+            raise OpenCityError("--among", f"{among!r} is unknown", f"Choose among {', '.join(choices)}.")
+        if preset is None:
+            query = _own(prompt_list(positive), prompt_list(negative), language)
+            return replace(query, language=language, among=among)
+        if positive or negative:
+            raise OpenCityError("--preset", "prompts were given too", "Give a preset or prompts, not both.")
+        return replace(_preset(preset), among=among)
 
     def vectors(self, cloud: Cloud, levels: Sequence[int], reporter: Reporter) -> np.ndarray:
-        """(positives + negatives, dimensions)."""
-        return prompt_vectors(cloud, [*self.positive, *self.negative], levels, reporter)
+        """Return the embeddings (positives + negatives, dimensions)."""
+        return prompt_vectors(cloud, [*self.positive, *self.negative], levels, reporter, self.language)
 
     def scores(self, similarities: np.ndarray) -> np.ndarray:
         """Equation 2 (Bieri et al., 2025) of `similarities` (n, positives + negatives), at temperature 1."""
@@ -64,33 +77,51 @@ class Query:
     def tags(self) -> dict[str, str]:
         prompts = {"POSITIVE": self.positive, "NEGATIVE": self.negative}
         tags = {name: json.dumps(list(texts), ensure_ascii=False) for name, texts in prompts.items()}
-        return tags | {
-            name: text for name, text in {"EVIDENCE": self.evidence, "CAVEAT": self.caveat}.items() if text
-        }
+        notes = {"LANGUAGE": self.language, "EVIDENCE": self.evidence, "CAVEAT": self.caveat}
+        return tags | {name: text for name, text in notes.items() if text}
 
 
-def prompt_list(prompts: Prompts) -> list[str]:
-    """Each prompt once, with its spaces tidied."""
-    texts = [" ".join(text.split()) for text in ([prompts] if isinstance(prompts, str) else prompts or ())]
-    texts = ["".join(filter(str.isprintable, text)) for text in texts]
-    for text in texts:
-        if not text.strip(string.punctuation + " "):
-            cause = "it holds no word" if text else "it is empty"
-            raise OpenCityError(f"Prompt {text!r}", cause, "Type what to look for, such as tree.")
-        if len(text) > MOST_LETTERS:
-            raise OpenCityError(
-                f"Prompt {text[:40]!r}…", f"it has over {MOST_LETTERS} letters", "Shorten it."
-            )
-    if len(texts) > MOST_PROMPTS:
-        raise OpenCityError("Prompts", f"there are {len(texts)}", f"Give at most {MOST_PROMPTS}.")
-    return list(dict.fromkeys(texts))
+def _own(positive: Sequence[str], negative: Sequence[str], language: str) -> Query:
+    if not positive:
+        raise OpenCityError("--positive", "no prompt was given", "Type what to look for, or choose a preset.")
+    for text in positive:
+        if negation := find_negation(text, language):
+            if negation.reverses and len(positive) == 1 and not negative:
+                return _opposite(text, negation, language)
+            raise negation_error(text, negation, _rewording(negation))
+    positive = Phrases.of(positive, language).texts
+    negative = Phrases.of(negative, language).texts
+    if not negative:
+        return Query(", ".join(positive), positive, _background(positive, language))
+    check_different("--negative", positive, negative, language)
+    return Query(f"{', '.join(positive)} (not {', '.join(negative)})", positive, negative, compares=True)
 
 
-def _background(positive: Sequence[str]) -> list[str]:
-    wanted = set(map(headword, positive))
-    return [text for text in defaults("score")["background"] if headword(text) not in wanted] or [
-        "anything else"
-    ]
+def _opposite(text: str, negation: Negation, language: str) -> Query:
+    """With the two sides exchanged, equation 2 gives one minus the score of the thing itself."""
+    absent = Phrases.of(negation.after, language).texts
+    reading = (
+        f"“{text}” is mapped as the opposite of “{negation.after}”. "
+        f"If it is no negation, put the word in square brackets: [{negation.words}]."
+    )
+    return Query(text, _background(absent, language), absent, legend=(negation.after, text), reading=reading)
+
+
+def _rewording(negation: Negation) -> str:
+    if negation.before and negation.after:
+        return (
+            f"Give “{negation.before}” as --positive, and “{negation.before} {negation.after}” as --negative."
+        )
+    return (
+        "Give what should be there as --positive and what should not as --negative, "
+        "such as “street” and “street with trees”."
+    )
+
+
+def _background(positive: Sequence[str], language: str) -> list[str]:
+    words = defaults("score")["background"]
+    others = [word for word in words if not any(is_same_phrase(word, it, language) for it in positive)]
+    return others or ["anything else"]
 
 
 def _preset(name: str) -> Query:
@@ -98,4 +129,6 @@ def _preset(name: str) -> Query:
     key = "-".join(name.lower().replace("_", " ").split())
     if key not in presets:
         raise OpenCityError("--preset", f"{name!r} is unknown", f"Choose among {', '.join(presets)}.")
-    return Query(**{"negative": _background(presets[key]["positive"])} | presets[key])
+    preset = presets[key]
+    implied = {"negative": _background(preset["positive"], ENGLISH), "compares": "subject" in preset}
+    return Query(**implied | preset)

@@ -7,8 +7,10 @@ from opencity.outputs import PathLike
 from opencity.reporting import Reporter, TerminalReporter
 from opencity.scoring.geotiff import check_raster_output
 from opencity.scoring.grid import Grid
-from opencity.scoring.query import Prompts, Query
+from opencity.scoring.phrases import Prompts
+from opencity.scoring.query import Query
 from opencity.scoring.ranking import RasterResult, write_ranking
+from opencity.scoring.scorer import Scorer
 
 
 def score(
@@ -18,6 +20,8 @@ def score(
     negative: Prompts = None,
     *,
     preset: str | None = None,
+    language: str | None = None,
+    among: str | None = None,
     levels: Sequence[int] | None = None,
     cell_size: float | None = None,
     surfaces: str | None = None,
@@ -27,24 +31,15 @@ def score(
 
     Its bands are the score, its percentile within the scene, and the number of views. Scores rank places:
     they lie in a narrow range, and are no probabilities.
+
+    Phrases are read in `language`, by default the system's. Where they are kinds of one thing, such as flat
+    and pitched roofs, only that thing is ranked. `among` names the thing, or is "all" for plain equation 2.
     """
-    reporter, query, opened = (
-        reporter or TerminalReporter(),
-        Query.of(positive, negative, preset),
-        open_cloud(cloud),
-    )
-    chosen, grid = query.levels_on(opened, levels), Grid.over(opened, cell_size, surfaces)
+    reporter = reporter or TerminalReporter()
+    query = Query.of(positive, negative, preset, language, among)
+    opened = open_cloud(cloud)
+    chosen = query.levels_on(opened, levels)
+    grid = Grid.over(opened, cell_size, surfaces)
     path = check_raster_output(output)
-    if query.caveat:
-        reporter.warn(query.caveat)
-    vectors = query.vectors(opened, chosen, reporter)
-    tags = {"TITLE": query.title, "LEVELS": str(chosen), **query.tags()}
-    return write_ranking(
-        opened,
-        grid,
-        lambda chunk: query.scores(chunk.similarities(vectors, chosen)),
-        path,
-        tags,
-        reporter,
-        query.legend,
-    )
+    scorer = Scorer.of(query, opened, chosen, reporter)
+    return write_ranking(opened, grid, scorer, path, scorer.tags(), reporter, query.legend)
