@@ -1,15 +1,22 @@
-"""However a file is damaged, it either loads within the contract or gets a clear error."""
+"""A damaged file either loads within the contract or gets a clear error. A bug is never called damage."""
 
 import json
 import os
 import struct
 from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opencity import OpenCityError
+from opencity.sources.gltf import accessors
+from opencity.sources.models import obj_text
+from opencity.sources.models import ply as ply_reader
+from opencity.sources.place import sidecars
+from opencity.sources.tiles import content as tile_content
+from opencity.sources.tiles import implicit, tree
 from sources import test_dialects as dialects
 from sources import writers as w
 from sources.scene import meshes, opened
@@ -22,6 +29,7 @@ ODD_VALUES = [
     0,
     1,
     3,
+    0.5,
     2**31,
     10**30,
     1e308,
@@ -70,6 +78,11 @@ def changed_glb(change):
     return write
 
 
+def load_or_refuse(path):
+    with suppress(OpenCityError):
+        meshes(opened(path))
+
+
 def survives(folder, write, pattern, spoil):
     """Write a delivery, and load it again and again with its file `pattern` as `spoil(content, random)`."""
     path = write(folder)
@@ -82,8 +95,7 @@ def survives(folder, write, pattern, spoil):
         later = file.stat().st_mtime_ns + 1000  # A new time stamp even on a coarse clock.
         file.write_bytes(spoil(sound, random))
         os.utime(file, ns=(later, later))
-        with suppress(OpenCityError):
-            meshes(opened(path))
+        load_or_refuse(path)
 
     check()
 
@@ -109,6 +121,8 @@ def with_odd_bytes(sound, random):
         (dialects.pix4d, "*.prj"),
         (dialects.open_drone_map_glb, "*.txt"),
         (dialects.pix4d, "*.xyz"),
+        (changed_glb(dialects.draco), "*.glb"),
+        (dialects.zip_of_tiles, "*.ZIP"),
         (dialects.reality_capture_shifted, "*.rcInfo"),
         (dialects.composite, "*.b3dm"),
         (dialects.tile_of_gltf_1, "*.b3dm"),
@@ -155,9 +169,47 @@ def with_odd_value(content, random):
         (dialects.implicit_quadtree, "tileset.json"),
         (dialects.glb_1_with_cesium_rtc, "*.glb"),
         (dialects.gltf_with_its_files_beside_it, "*.gltf"),
-        *((changed_glb(change), "*.glb") for change in (dialects.sparse, dialects.draco, dialects.quantised)),
+        *(
+            (changed_glb(change), "*.glb")
+            for change in (
+                dialects.sparse,
+                dialects.draco,
+                dialects.quantised,
+                dialects.meshopt_streams,
+                dialects.turned_and_mirrored_by_nodes,
+                dialects.mirrored_texture,
+            )
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_wrong_values_in_sound_json(folder, write, pattern):
     survives(folder, write, pattern, with_odd_value)
+
+
+@pytest.mark.parametrize(
+    "bug", [AttributeError, TypeError, KeyError, IndexError, ValueError, ZeroDivisionError]
+)
+@pytest.mark.parametrize(
+    ("write", "module", "function"),
+    [
+        (dialects.compound_crs, obj_text, "_triangles"),
+        (dialects.compound_crs, sidecars, "_value"),
+        (ply("ascii"), ply_reader, "_columns"),
+        (dialects.composite, tile_content, "_b3dm"),
+        (dialects.composite, tree, "_uris"),
+        (dialects.implicit_quadtree, implicit, "_bits"),
+        (changed_glb(dialects.sparse), accessors, "_strided"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bug_in_a_reader_is_not_called_damage(folder, monkeypatch, write, module, function, bug):
+    monkeypatch.setattr(module, function, Mock(side_effect=bug("planted")))
+    with pytest.raises(bug, match="planted"):
+        load_or_refuse(write(folder))
+
+
+def test_the_fuzzing_fails_on_a_planted_bug(folder, monkeypatch):
+    monkeypatch.setattr(obj_text, "_tidy", lambda block: None)
+    with pytest.raises(TypeError, match="NoneType"):
+        survives(folder, dialects.compound_crs, "*.obj", with_odd_bytes)

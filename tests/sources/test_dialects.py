@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import re
 import struct
 
 import DracoPy
@@ -446,3 +447,51 @@ def test_glb(folder, change):
     gltf = w.Gltf()
     change(gltf)
     assert_is_scene(opened(w.put(folder / "scene.glb", gltf.glb()), crs=CRS_CODE, origin=tuple(ORIGIN)))
+
+
+@pytest.fixture(params=["{}.0", "{}e0"])
+def whole_numbers_as_reals(request, monkeypatch):
+    """Every integer in every JSON that the writers make is spelled as a real number."""
+    dumps = json.dumps
+
+    def spelled(match):
+        return request.param.format(match[0]) if match[0].isdigit() else match[0]
+
+    monkeypatch.setattr(
+        json,
+        "dumps",
+        lambda *values, **options: re.sub(r'"(\\.|[^"])*"|[\d.e+-]+', spelled, dumps(*values, **options)),
+    )
+
+
+@pytest.mark.parametrize("change", GLTF_CHANGES, ids=lambda change: change.__name__)
+def test_whole_numbers_in_a_gltf_may_be_spelled_as_reals(folder, change, whole_numbers_as_reals):
+    gltf = w.Gltf()
+    gltf.use["texCoord"] = 0
+    change(gltf)
+    assert re.search(rb'"texCoord": 0(\.|e)0', gltf.glb())
+    assert_is_scene(opened(w.put(folder / "scene.glb", gltf.glb()), crs=CRS_CODE, origin=tuple(ORIGIN)))
+
+
+def binary_rtc_center(folder):
+    centre = w.CENTRE.astype("f4")
+    table = w.padded({"BATCH_LENGTH": 0, "RTC_CENTER": {"byteOffset": 4}})
+    rest = bytes(4) + centre.tobytes() + w.Gltf(y_up(earth_centred() - centre)).glb()
+    header = struct.pack("<4s6I", b"b3dm", 1, 28 + len(table) + len(rest), len(table), 16, 0, 0)
+    return one_tile(folder, header + table + rest)
+
+
+@pytest.mark.parametrize("write", [implicit_quadtree, tile_of_gltf_1, binary_rtc_center])
+def test_whole_numbers_in_a_tileset_may_be_spelled_as_reals(folder, write, whole_numbers_as_reals):
+    assert_is_scene(opened(write(folder)))
+
+
+@pytest.mark.parametrize("write", DELIVERIES, ids=lambda write: write.__name__)
+def test_a_delivery_under_an_odd_path_needs_no_file_but_those_that_it_lists(folder, write):
+    path = write(folder / "!a b%20#c {x}[1] & 100%")
+    listed = opened(path).files
+    assert all(file.is_file() for file in listed)
+    for file in set(folder.rglob("*")) - set(listed):
+        if file.is_file():
+            file.unlink()
+    assert_is_scene(opened(path))

@@ -1,5 +1,6 @@
 """Zip archives, read in place: nothing is ever unpacked to disk."""
 
+import re
 import zipfile
 from collections import defaultdict
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import IO
 from opencity.errors import OpenCityError
 from opencity.sources import limits
 
+UTF8_NAME = 0x800
 SMALL_BYTES = 64_000_000
 """Below this a member may be packed as tightly as it likes, as a blank picture is."""
 
@@ -17,14 +19,13 @@ class Archive:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with limits.reading(path):
-            try:
-                self._zip = zipfile.ZipFile(path)
-            except NotImplementedError as error:
-                raise ValueError(error) from error
+        with limits.reading(path), limits.decoding("its directory", NotImplementedError, ValueError):
+            self._zip = zipfile.ZipFile(path)
         limits.FILES.check(len(self._zip.filelist), path)
         self.members: dict[Path, zipfile.ZipInfo] = {}
         self.folders: dict[Path, set[str]] = defaultdict(set, {path: set()})
+        self.stored_names: dict[Path, bytes] = {}
+        """The bytes of names that are not marked as UTF-8. Their paths show them in code page 437."""
         for member in self._zip.filelist:
             self._add(member)
         unpacked = sum(member.file_size for member in self.members.values())
@@ -37,11 +38,12 @@ class Archive:
             raise OpenCityError(
                 self.path, "is encrypted, or packed by a method other than Deflate", "Unpack it first."
             )
-        return self._zip.open(member)
+        with limits.decoding("its header", ValueError):
+            return self._zip.open(member)
 
     def _add(self, member: zipfile.ZipInfo) -> None:
         names = [name for name in member.filename.replace("\\", "/").split("/") if name not in ("", ".")]
-        if ".." in names or (names and ":" in names[0]):
+        if ".." in names or (names and re.match("[A-Za-z]:", names[0])):
             raise OpenCityError(
                 self.path, f"holds {member.filename!r}, which points outside it", "Ask for a sound archive."
             )
@@ -52,6 +54,8 @@ class Archive:
         for name in names:
             self.folders[folder].add(name)
             folder /= name
+            if not name.isascii() and not member.flag_bits & UTF8_NAME:
+                self.stored_names[folder] = name.encode("cp437", "replace")
         self.members[folder] = member
 
 

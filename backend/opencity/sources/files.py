@@ -1,25 +1,22 @@
 """Files on disk or in an archive, and the names by which they refer to each other."""
 
 import io
-import json
 import mmap
 import os
 import re
-import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
+from urllib.parse import unquote
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
 from opencity.sources.archive import Archive
-
-CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp437", "gbk", "cp932")
-"""An OBJ names its files in the bytes of its maker's Windows, and does not say which that was."""
+from opencity.sources.spellings import Spellings, as_bytes, is_undecoded
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,8 @@ class Entry:
     path: Path
     archive: Archive | None = None
     data: bytes | None = field(default=None, repr=False)
+    encoding: str | None = None
+    """The encoding of names that are not UTF-8, in this file and in those that it leads to."""
 
     def __str__(self) -> str:
         return str(self.path)
@@ -40,7 +39,12 @@ class Entry:
     @property
     def parent(self) -> "Entry":
         leaves_archive = self.archive is not None and self.path == self.archive.path
-        return Entry(self.path.parent, None if leaves_archive else self.archive)
+        return Entry(self.path.parent, None if leaves_archive else self.archive, encoding=self.encoding)
+
+    @property
+    def on_disk(self) -> Path:
+        """The file itself, or the archive that holds it."""
+        return self.archive.path if self.archive else self.path
 
     @property
     def size(self) -> int:
@@ -96,16 +100,22 @@ class Entry:
                 f"refers to {reference[:200]}, and no URL is ever fetched",
                 "Use a copy of the data set that has all its files on disk.",
             )
+        found = self._followed(reference)
+        if found is None and self.encoding:
+            return self._followed(as_bytes(reference).decode(self.encoding, "replace"))
+        return found
+
+    def _followed(self, reference: str) -> "Entry | None":
         here: Entry | None = self.parent
         for name in re.split(r"[\\/]+", reference):
-            if here is None or ":" in name:
+            if here is None or re.match("[A-Za-z]:|file:", name):
                 return None
             if name not in ("", "."):
                 here = here.parent if name == ".." else here._named(name)
         return here if here and here.is_file() else None
 
     def _child(self, name: str) -> "Entry":
-        return Entry(self.path / name, self.archive)
+        return Entry(self.path / name, self.archive, encoding=self.encoding)
 
     def _named(self, name: str) -> "Entry | None":
         exact = self._child(name)
@@ -113,8 +123,10 @@ class Entry:
             return exact
         if not self.is_folder():
             return None
-        spellings = _spellings(self, 0 if self.archive else self.path.stat().st_mtime_ns)
-        return spellings.get(_folded(name))
+        matches = _spellings(self, 0 if self.archive else self.path.stat().st_mtime_ns).matches(name)
+        if len(matches) > 1:
+            raise _ambiguous(self, f"the name {printable(name)} fits both {matches[0]} and {matches[1]}")
+        return self._child(matches[0]) if matches else None
 
 
 class Links:
@@ -123,16 +135,32 @@ class Links:
     def __init__(self, file: Entry) -> None:
         self.file = file
         self.asked: dict[str, Entry | None] = {}
+        self._undecoded: dict[Entry, str] = {}
 
     def find(self, reference: str) -> Entry | None:
         """A path from the maker's machine is tried by its last folder and name, by its name, and as it is."""
         if reference not in self.asked:
             names = re.split(r"[\\/]+", reference)
             tries = dict.fromkeys([reference, "/".join(names[-2:]), names[-1]])
-            self.asked[reference] = next(filter(None, map(self.file.find, tries)), None) or local_file(
-                reference
-            )
+            found = next(filter(None, map(self.file.find, tries)), None) or local_file(reference)
+            if found and is_undecoded(names[-1]) and not self.file.encoding:
+                self._check_sole_name(found, names[-1].lower())
+            self.asked[reference] = found
         return self.asked[reference]
+
+    def find_uri(self, uri: str) -> Entry | None:
+        """Not all makers escape a `%` or `?` in a name, so the URI is also tried as it stands."""
+        path = uri_path(uri)
+        return self.find(uri if path != uri and not self.file.find(path) and self.file.find(uri) else path)
+
+    def _check_sole_name(self, found: Entry, name: str) -> None:
+        """Wildcards must not let one texture stand in for another that is missing."""
+        if self._undecoded.setdefault(found, name) != name:
+            raise _ambiguous(self.file, f"two of the names in it fit {found.path.name}")
+
+    @property
+    def files(self) -> list[Entry]:
+        return [file for file in self.asked.values() if file]
 
     @property
     def missing(self) -> list[str]:
@@ -147,6 +175,36 @@ def local_file(reference: str) -> Entry | None:
     return file if not on_server and file.path.is_absolute() and file.is_file() else None
 
 
+def uri_path(uri: str) -> str:
+    return unquote(re.split("[?#]", uri)[0], errors="surrogateescape")
+
+
+def with_encoding(file: Entry, encoding: str | None) -> Entry:
+    try:
+        b"a".decode(encoding or "utf-8")
+    except (LookupError, UnicodeError) as error:
+        raise OpenCityError(
+            "--encoding", f"{encoding!r} is no encoding of file names", "Name a code page, such as cp1252."
+        ) from error
+    return replace(file, encoding=encoding)
+
+
+def _ambiguous(subject: Entry, cause: str) -> OpenCityError:
+    return OpenCityError(
+        subject,
+        f"{cause}, since its encoding is not stated",
+        "Give the code page of the maker's computer with --encoding, such as cp1252, cp1251 or gbk.",
+    )
+
+
+def plain_text(data: bytes | memoryview) -> str:
+    """The text of a file that people edit, and may save as UTF-16."""
+    content = text(data).rstrip("\0\x1a")
+    if "\0" in content:
+        raise limits.DamageError("it is not plain text; if it is UTF-16, save it as UTF-8")
+    return content
+
+
 def text(data: bytes | memoryview) -> str:
     """Bytes that are not UTF-8 survive, so that `Entry.find` can match them to a name."""
     return str(data, "utf-8-sig", "surrogateescape")
@@ -154,14 +212,6 @@ def text(data: bytes | memoryview) -> str:
 
 def printable(name: str) -> str:
     return name.encode("utf-8", "replace").decode()[:300]
-
-
-def parse_json(data: memoryview, subject: object) -> dict[str, Any]:
-    limits.JSON_BYTES.check(len(data), subject)
-    document = json.loads(text(data).rstrip("\0"))
-    if not isinstance(document, dict):
-        raise ValueError("its JSON is not an object")
-    return document
 
 
 def blocks(file: Entry, size: int = 1 << 22) -> Iterator[bytes]:
@@ -188,21 +238,12 @@ def _gunzip(packed: memoryview, subject: Entry) -> memoryview:
     if len(content) > room:
         limits.PACKING_RATIO.check(len(content) / len(packed), subject)
     if not unpacker.eof:
-        raise EOFError("it is cut off")
+        raise limits.DamageError("it is cut off")
     return memoryview(content)
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 @lru_cache(maxsize=64)
-def _spellings(folder: Entry, _changed: int) -> dict[str, Entry]:
-    children = folder.children()
-    spellings = {_folded(child.path.name): child for child in children}
-    for child in children:
-        for page in () if child.path.name.isascii() else CODE_PAGES:
-            with suppress(UnicodeEncodeError):
-                name = unicodedata.normalize("NFC", child.path.name)
-                spellings.setdefault(_folded(text(name.encode(page))), child)
-    return spellings
+def _spellings(folder: Entry, _changed: int) -> Spellings:
+    in_zip = folder.archive.stored_names if folder.archive else {}
+    paths = (child.path for child in folder.children())
+    return Spellings({path.name: in_zip.get(path) or as_bytes(path.name) for path in paths}, folder.encoding)

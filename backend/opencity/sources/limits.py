@@ -1,6 +1,5 @@
 """How large and how deep a source may be, and the errors for one that is damaged or goes beyond."""
 
-import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,33 +38,33 @@ FILES = Limit(2_000_000, "files or tiles", "Choose the folder or tileset of a pa
 DEPTH = Limit(100, "levels of nesting", _AGAIN)
 REPEATS = Limit(256, "uses of one file in a tileset", _AGAIN)
 
-_SIGNS_OF_DAMAGE = (
-    ArithmeticError,
-    AttributeError,
-    BadZipFile,
-    EOFError,
-    LookupError,
-    ParseError,
-    RecursionError,
-    TypeError,
-    ValueError,
-    struct.error,
-    zlib.error,
-)
+
+class DamageError(Exception):
+    """A file breaks the rules of its format. The message is a clause, and `reading` adds the file's name."""
 
 
 @contextmanager
 def reading(subject: object, remedy: str = "Copy or export it again.") -> Iterator[None]:
-    """Turn whatever a parser trips over into an error that names the file."""
+    """Name the file in errors that only a file can cause. Any other error is a bug, and passes as one."""
     try:
         with np.errstate(all="ignore"):
             yield
     except DefusedXmlException as error:
         raise OpenCityError(subject, "declares XML entities, which are not read", remedy) from error
-    except _SIGNS_OF_DAMAGE as error:
-        detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise OpenCityError(subject, f"is damaged ({detail[:200]})", remedy) from error
+    except (DamageError, BadZipFile, EOFError, ParseError, zlib.error) as error:
+        raise OpenCityError(subject, f"is damaged ({str(error)[:200]})", remedy) from error
     except OSError as error:
         raise OpenCityError(
             subject, f"cannot be read ({error.strerror or error})", f"Check that you may open it. {remedy}"
         ) from error
+
+
+@contextmanager
+def decoding(what: str, *errors: type[Exception]) -> Iterator[None]:
+    """Count `errors` as damage. This goes round a library's decoder alone, with none of our code inside."""
+    try:
+        yield
+    except DefusedXmlException:
+        raise
+    except errors as error:
+        raise DamageError(f"{what} does not decode: {error}") from error

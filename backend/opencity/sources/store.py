@@ -20,7 +20,7 @@ from opencity.sources.fingerprint import digest
 
 Record = dict[str, Any]
 
-VERSION = 2
+VERSION = 3
 KEPT_SECONDS = 30 * 24 * 3600
 
 

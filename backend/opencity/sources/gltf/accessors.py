@@ -4,7 +4,9 @@ import DracoPy
 import numpy as np
 
 from opencity.sources import limits
-from opencity.sources.gltf.document import Document, Json, extension
+from opencity.sources.gltf.document import Document
+from opencity.sources.limits import DamageError
+from opencity.sources.typed_json import Json
 
 TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5124: "<i4", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
@@ -12,29 +14,35 @@ WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 
 def stored(document: Document, accessor: Json) -> np.ndarray:
     """(count, width) values, of the type that they are stored in."""
-    count, width = accessor["count"], WIDTHS[accessor["type"]]
+    count = accessor["count"].integer()
+    width = accessor["type"].choice(WIDTHS)
+    kind = _kind(accessor)
+    sparse = accessor["sparse"]
     limits.TRIANGLES.check(count / 3, document.links.file)
-    if "bufferView" in accessor or "sparse" not in accessor:
-        values = _strided(document, accessor, count, width)
+    if accessor["bufferView"] or not sparse:
+        values = _strided(document, accessor, kind, count, width)
     else:
         limits.TRIANGLES.check(count * 10, document.links.file)  # Zeros that no bytes of the file stand for.
-        values = np.zeros((count, width), TYPES[accessor["componentType"]])
-    if sparse := accessor.get("sparse"):
+        values = np.zeros((count, width), kind)
+    if sparse:
+        changes = sparse["count"].integer()
+        rows = _strided(document, sparse["indices"], _kind(sparse["indices"]), changes, 1)[:, 0]
+        if rows.dtype.kind == "f" or not ((rows >= 0) & (rows < count)).all():
+            raise DamageError("a sparse accessor names a row that does not exist")
         values = values.copy()
-        rows = _strided(document, sparse["indices"], sparse["count"], 1)[:, 0]
-        changes = {**sparse["values"], "componentType": accessor["componentType"]}
-        values[rows] = _strided(document, changes, sparse["count"], width)
+        values[rows] = _strided(document, sparse["values"], kind, changes, width)
     return values
 
 
 def real(values: np.ndarray, accessor: Json, normalised: bool = False) -> np.ndarray:
     """What stored values stand for, in float64."""
-    result, kind = values.astype(np.float64), np.dtype(TYPES[accessor["componentType"]])
-    if (normalised or accessor.get("normalized")) and kind.kind != "f":
+    result = values.astype(np.float64)
+    kind = _kind(accessor)
+    if (normalised or accessor["normalized"].value) and kind.kind != "f":
         return np.maximum(result / np.iinfo(kind).max, -1)
-    if quantised := extension(accessor, "WEB3D_quantized_attributes"):
+    if quantised := accessor.extension("WEB3D_quantized_attributes"):
         width = values.shape[1]
-        matrix = np.array(quantised["decodeMatrix"], np.float64).reshape(width + 1, width + 1)
+        matrix = quantised["decodeMatrix"].numbers((width + 1) ** 2).reshape(width + 1, width + 1)
         return result @ matrix[:width, :width] + matrix[width, :width]
     return result
 
@@ -42,22 +50,31 @@ def real(values: np.ndarray, accessor: Json, normalised: bool = False) -> np.nda
 def draco(document: Document, packed: Json) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The faces, and the stored attributes by name."""
     content = bytes(document.view(packed["bufferView"]))
-    try:
+    with limits.decoding("its Draco geometry", Exception):  # The library's errors have no narrower base.
         mesh = DracoPy.decode(content)
-    except Exception as error:  # The library's own errors have no narrower base.
-        raise ValueError("its Draco geometry does not decode") from error
-    arrays = {attribute["unique_id"]: attribute["data"] for attribute in mesh.attributes}
-    named = {name: arrays[key] for name, key in packed["attributes"].items() if key in arrays}
+    if not isinstance(mesh, DracoPy.DracoMesh):
+        raise DamageError("its Draco geometry has no faces")
+    arrays = {each["unique_id"]: each["data"] for each in mesh.attributes if each["data"] is not None}
+    keys = {name: key.integer() for name, key in packed["attributes"].members().items()}
+    named = {name: arrays[key] for name, key in keys.items() if key in arrays}
     return np.asarray(mesh.faces).reshape(-1, 3), named
 
 
-def _strided(document: Document, accessor: Json, count: int, width: int) -> np.ndarray:
-    kind, key = np.dtype(TYPES[accessor["componentType"]]), accessor["bufferView"]
-    stride = accessor.get("byteStride") or document.get("bufferViews", key).get("byteStride")
-    if stride and stride < kind.itemsize * width:
-        raise ValueError("an accessor's values overlap")
-    strides = stride or kind.itemsize * width, kind.itemsize
-    content, start = document.view(key), accessor.get("byteOffset", 0)
-    if start < 0 or count < 0 or start + (count - 1) * strides[0] + kind.itemsize * width > len(content):
-        raise ValueError("an accessor states a false length")
-    return np.ndarray((count, width), kind, content, start, strides)
+def _kind(accessor: Json) -> np.dtype:
+    return np.dtype(accessor["componentType"].choice(TYPES))
+
+
+def _strided(document: Document, accessor: Json, kind: np.dtype, count: int, width: int) -> np.ndarray:
+    reference = accessor["bufferView"]
+    row = kind.itemsize * width
+    of_view = document.get("bufferViews", reference)["byteStride"].integer(0)
+    stride = accessor["byteStride"].integer(0) or of_view or row
+    if stride < row:
+        raise DamageError("an accessor's values overlap")
+    content = document.view(reference)
+    start = accessor["byteOffset"].integer(0)
+    if count == 0:
+        return np.empty((0, width), kind)
+    if start + (count - 1) * stride + row > len(content):
+        raise DamageError("an accessor states a false length")
+    return np.ndarray((count, width), kind, content, start, (stride, kind.itemsize))

@@ -3,13 +3,14 @@
 import base64
 import struct
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote_to_bytes
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
-from opencity.sources.files import Links, parse_json
-
-Json = dict[str, Any]
+from opencity.sources.files import Links
+from opencity.sources.limits import DamageError
+from opencity.sources.spellings import as_bytes
+from opencity.sources.typed_json import Json, parse_json
 
 
 class Document:
@@ -21,41 +22,46 @@ class Document:
         self._buffers: dict[object, memoryview] = {}
         self._views: dict[object, memoryview] = {}
 
-    def get(self, kind: str, key: int | str) -> Json:
-        return self.json[kind][key]
+    def get(self, kind: str, reference: Json) -> Json:
+        return self.json[kind].required().at(reference.key())
 
-    def view(self, key: int | str) -> memoryview:
+    def view(self, reference: Json) -> memoryview:
         """The bytes of a buffer view, decompressed."""
+        key = reference.key()
         if key not in self._views:
-            view = self.get("bufferViews", key)
-            packed = extension(view, "EXT_meshopt_compression") or extension(view, "KHR_meshopt_compression")
+            view = self.get("bufferViews", reference)
+            packed = view.extension("EXT_meshopt_compression") or view.extension("KHR_meshopt_compression")
             self._views[key] = self._meshopt(packed) if packed else self._slice(view)
         return self._views[key]
 
     def _unpack(self, content: memoryview) -> tuple[Json, memoryview]:
         if content[:4] != b"glTF":
             return parse_json(content, self.links.file), content[:0]
-        version, length, json_length = struct.unpack_from("<3I", content, 4)
+        version, length, json_length = unpack("<3I", content, 4)
         if version not in (1, 2):
-            raise ValueError(f"it claims to be glTF {version}")
+            raise DamageError(f"it claims to be glTF {version}")
         content = span(content, 0, length)
         document = parse_json(span(content, 20, json_length), self.links.file)
         return document, content[20 + json_length + (8 if version == 2 else 0) :]
 
     def _slice(self, view: Json) -> memoryview:
-        buffer, start = self._buffer(view["buffer"]), view.get("byteOffset", 0)
-        return span(buffer, start, view.get("byteLength", len(buffer) - start))
+        buffer = self._buffer(view["buffer"])
+        start = view["byteOffset"].integer(0)
+        return span(buffer, start, view["byteLength"].integer(max(len(buffer) - start, 0)))
 
-    def _buffer(self, key: int | str) -> memoryview:
+    def _buffer(self, reference: Json) -> memoryview:
+        key = reference.key()
+        if key in ("binary_glTF", "KHR_binary_glTF"):
+            return self._body
         if key not in self._buffers:
-            uri = None if key in ("binary_glTF", "KHR_binary_glTF") else self.get("buffers", key).get("uri")
-            self._buffers[key] = self._body if uri is None else self._outside(uri)
+            uri = self.get("buffers", reference)["uri"]
+            self._buffers[key] = self._outside(uri.text()) if uri else self._body
         return self._buffers[key]
 
     def _outside(self, uri: str) -> memoryview:
         if uri.startswith("data:"):
             return memoryview(inline(uri))
-        if file := self.links.find(uri_path(uri)):
+        if file := self.links.find_uri(uri):
             return file.read()
         raise OpenCityError(
             self.links.file, f"keeps its geometry in {uri[:200]!r}, which is missing", "Restore that file."
@@ -64,36 +70,32 @@ class Document:
     def _meshopt(self, packed: Json) -> memoryview:
         import meshopt
 
-        content, count, stride = bytes(self._slice(packed)), packed["count"], packed["byteStride"]
+        content = bytes(self._slice(packed))
+        count = packed["count"].integer()
+        stride = packed["byteStride"].integer()
         limits.UNPACKED_BYTES.check(count * stride, self.links.file)
-        if count * stride > 1000 * len(content):
-            raise ValueError("a meshopt stream states a false length")
-        try:
-            rows = meshopt.decode_gltf_buffer(
-                content, count, stride, packed["mode"], packed.get("filter", "NONE")
-            )
-        except RuntimeError as error:
-            raise ValueError("its meshopt geometry does not decode") from error
+        if not 0 < count * stride <= 1000 * len(content):
+            raise DamageError("a meshopt stream states a false length")
+        method = packed["mode"].text(), packed["filter"].text("NONE")
+        with limits.decoding("its meshopt geometry", RuntimeError, ValueError):
+            rows = meshopt.decode_gltf_buffer(content, count, stride, *method)
         return memoryview(rows.tobytes())
 
 
-def extension(owner: Json, name: str) -> Json:
-    """Empty where `owner` does not use it."""
-    return (owner.get("extensions") or {}).get(name) or {}
+def unpack(layout: str, content: memoryview, start: int) -> tuple[Any, ...]:
+    return struct.unpack(layout, span(content, start, struct.calcsize(layout)))
 
 
 def span(content: memoryview, start: int, length: int) -> memoryview:
     """A slice that must lie wholly inside `content`."""
     if start < 0 or length < 0 or start + length > len(content):
-        raise ValueError("it is cut off, or states a false length")
+        raise DamageError("it is cut off, or states a false length")
     return content[start : start + length]
 
 
 def inline(uri: str) -> bytes:
     """The content of a data URI."""
     header, _, payload = uri.partition(",")
-    return base64.b64decode(payload) if header.endswith("base64") else unquote(payload).encode()
-
-
-def uri_path(uri: str) -> str:
-    return unquote(uri.partition("?")[0], errors="surrogateescape")
+    raw = as_bytes(payload)
+    with limits.decoding("a data URI", ValueError):
+        return base64.b64decode(raw) if header.endswith("base64") else unquote_to_bytes(raw)

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from opencity.sources.gltf.document import Document, Json, extension, inline, uri_path
+from opencity.sources.gltf.document import Document, inline
+from opencity.sources.limits import DamageError
 from opencity.sources.textures import Picture, Wrap
+from opencity.sources.typed_json import Json
 
 WRAPS: dict[int, Wrap] = {33071: "clamp", 33648: "mirror"}
 
@@ -22,21 +24,21 @@ class Material:
 
 
 def read_material(document: Document, key: int | str | None) -> Material:
-    material = {} if key is None else document.get("materials", key)
-    metallic = material.get("pbrMetallicRoughness", {})
-    glossy = extension(material, "KHR_materials_pbrSpecularGlossiness")
+    material = Json() if key is None else document.get("materials", Json(key))
+    metallic = material["pbrMetallicRoughness"]
+    glossy = material.extension("KHR_materials_pbrSpecularGlossiness")
     values = _technique_values(material)
-    uses = [metallic.get("baseColorTexture"), glossy.get("diffuseTexture"), *_technique_textures(values)]
-    use = next(filter(None, [*uses, material.get("emissiveTexture")]), None)
+    uses = [metallic["baseColorTexture"], glossy["diffuseTexture"], *_technique_textures(values)]
+    use = next(filter(None, [*uses, material["emissiveTexture"]]), None)
     if use is None:
-        linear = metallic.get("baseColorFactor") or glossy.get("diffuseFactor") or [1, 1, 1]
-        return Material(colour=np.array(values.get("diffuse") or to_srgb(np.array(linear, np.float64))))
-    transform = extension(use, "KHR_texture_transform")
-    picture = _picture(document, use["index"], opaque=material.get("alphaMode", "OPAQUE") == "OPAQUE")
+        linear = (metallic["baseColorFactor"] or glossy["diffuseFactor"]).numbers(3, (1, 1, 1))
+        return Material(colour=values["diffuse"].numbers(3, to_srgb(linear).tolist()))
+    transform = use.extension("KHR_texture_transform")
+    picture = _picture(document, use["index"], opaque=material["alphaMode"].text("OPAQUE") == "OPAQUE")
     return Material(
         picture,
         missing=picture is None,
-        uv_name=f"TEXCOORD_{transform.get('texCoord', use.get('texCoord', 0))}",
+        uv_name=f"TEXCOORD_{(transform['texCoord'] or use['texCoord']).integer(0)}",
         uv_matrix=_uv_matrix(transform),
     )
 
@@ -48,39 +50,38 @@ def to_srgb(linear: np.ndarray) -> np.ndarray:
 
 def _technique_values(material: Json) -> Json:
     """The inputs of a material's own shader: glTF 1.0's way, which two extensions carry on."""
-    owners = (
-        material,
-        extension(material, "KHR_materials_common"),
-        extension(material, "KHR_techniques_webgl"),
-    )
-    return next((owner["values"] for owner in owners if owner.get("values")), {})
+    owners = material, material.extension("KHR_materials_common"), material.extension("KHR_techniques_webgl")
+    return next(filter(None, (owner["values"] for owner in owners)), Json())
 
 
 def _technique_textures(values: Json) -> list[Json]:
-    names = sorted(values, key=lambda name: "diffuse" not in name.lower())
-    uses = [{"index": values[name]} if isinstance(values[name], str) else values[name] for name in names]
-    return [use for use in uses if isinstance(use, dict)]
+    names = sorted(values.members(), key=lambda name: "diffuse" not in name.lower())
+    inputs = (values[name].value for name in names)
+    uses = ({"index": value} if isinstance(value, str) else value for value in inputs)
+    return [Json(use) for use in uses if isinstance(use, dict)]
 
 
 def _uv_matrix(transform: Json) -> np.ndarray:
-    angle = float(transform.get("rotation", 0))
+    angle = transform["rotation"].number(0)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-    return np.column_stack([turn * transform.get("scale", [1, 1]), transform.get("offset", [0, 0])])
+    scale = transform["scale"].numbers(2, (1, 1))
+    return np.column_stack([turn * scale, transform["offset"].numbers(2, (0, 0))])
 
 
-def _picture(document: Document, key: int | str, opaque: bool) -> Picture | None:
-    texture = document.get("textures", key)
-    owners = texture, extension(texture, "EXT_texture_webp"), extension(texture, "KHR_texture_basisu")
-    sources = [owner["source"] for owner in owners if "source" in owner]
-    if not sources:
-        raise ValueError("a texture has no picture in JPEG, PNG, WebP or KTX2")
-    image = document.get("images", sources[0])
-    sampler = document.get("samplers", texture["sampler"]) if "sampler" in texture else {}
-    wrap = WRAPS.get(sampler.get("wrapS", 0), "repeat"), WRAPS.get(sampler.get("wrapT", 0), "repeat")
-    view = (extension(image, "KHR_binary_glTF") or image).get("bufferView")
-    if view is not None:
+def _picture(document: Document, reference: Json, opaque: bool) -> Picture | None:
+    texture = document.get("textures", reference)
+    owners = texture, texture.extension("EXT_texture_webp"), texture.extension("KHR_texture_basisu")
+    source = next(filter(None, (owner["source"] for owner in owners)), None)
+    if source is None:
+        raise DamageError("a texture has no picture in JPEG, PNG, WebP or KTX2")
+    image = document.get("images", source)
+    has_sampler = texture["sampler"].value not in (None, -1)
+    sampler = document.get("samplers", texture["sampler"]) if has_sampler else Json()
+    wrap = WRAPS.get(sampler["wrapS"].integer(0), "repeat"), WRAPS.get(sampler["wrapT"].integer(0), "repeat")
+    if view := (image.extension("KHR_binary_glTF") or image)["bufferView"]:
         return Picture(document.links.file, document.view(view), wrap, opaque)
-    if image["uri"].startswith("data:"):
-        return Picture(document.links.file, memoryview(inline(image["uri"])), wrap, opaque)
-    file = document.links.find(uri_path(image["uri"]))
+    uri = image["uri"].text()
+    if uri.startswith("data:"):
+        return Picture(document.links.file, memoryview(inline(uri)), wrap, opaque)
+    file = document.links.find_uri(uri)
     return Picture(file, None, wrap, opaque) if file else None

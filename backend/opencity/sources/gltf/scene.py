@@ -7,14 +7,16 @@ from itertools import product
 
 import numpy as np
 
-from opencity.errors import OpenCityError
 from opencity.sources import limits
 from opencity.sources.gltf import accessors
-from opencity.sources.gltf.document import Document, Json, extension
+from opencity.sources.gltf.document import Document
 from opencity.sources.gltf.materials import Material, read_material, to_srgb
+from opencity.sources.limits import DamageError
 from opencity.sources.patch import Patch, moved, plain_colours, translation
+from opencity.sources.typed_json import Json
 
-TRIANGLES, STRIP, FAN = 4, 5, 6
+TRIANGLES = 4
+FAN = 6
 
 
 @dataclass(frozen=True)
@@ -26,40 +28,43 @@ class Primitive:
 
     @property
     def triangles(self) -> int:
-        count = int(self._accessor(self.json.get("indices", self.json["attributes"]["POSITION"]))["count"])
-        return max(count // 3 if self.json.get("mode", TRIANGLES) == TRIANGLES else count - 2, 0)
+        count = self._accessor(self.json["indices"] or self.json["attributes"]["POSITION"])["count"].integer()
+        return max(count // 3 if _mode(self.json) == TRIANGLES else count - 2, 0)
 
     @property
     def textured(self) -> bool:
         """Whether it has more than one plain colour, or would have with its picture in place."""
-        names, material = self.json["attributes"], self.material
-        return material.missing or "COLOR_0" in names or bool(material.picture and material.uv_name in names)
+        return self.material.missing or self._is_mapped or bool(self.json["attributes"]["COLOR_0"])
+
+    @property
+    def _is_mapped(self) -> bool:
+        return bool(self.material.picture and self.json["attributes"][self.material.uv_name])
 
     def corners(self) -> np.ndarray | None:
         """Of the box that the file states for the vertices, (8, 3)."""
         accessor = self._accessor(self.json["attributes"]["POSITION"])
-        if (
-            "min" not in accessor
-            or "max" not in accessor
-            or extension(accessor, "WEB3D_quantized_attributes")
-        ):
+        if accessor.extension("WEB3D_quantized_attributes"):
             return None
-        box = accessors.real(np.array([accessor["min"], accessor["max"]], np.float64).reshape(2, 3), accessor)
+        try:
+            stated = np.array([accessor["min"].numbers(3), accessor["max"].numbers(3)])
+        except DamageError:  # The vertices are then measured.
+            return None
+        box = accessors.real(stated, accessor)
         return moved(np.array(list(product(*box.T))), self.matrix)
 
     def patch(self) -> Patch:
-        packed = extension(self.json, "KHR_draco_mesh_compression")
+        packed = self.json.extension("KHR_draco_mesh_compression")
         faces, unpacked = accessors.draco(self.document, packed) if packed else (None, {})
         attribute = partial(self._attribute, unpacked)
         vertices = moved(attribute("POSITION", 3), self.matrix)
         faces = self._faces(len(vertices)) if faces is None else faces
         if np.linalg.det(self.matrix) < 0:
             faces = faces[:, ::-1]
-        names, material = self.json["attributes"], self.material
-        if material.picture and material.uv_name in names:
+        material = self.material
+        if self._is_mapped:
             uv = attribute(material.uv_name, 2) @ material.uv_matrix[:, :2].T + material.uv_matrix[:, 2]
             patch = Patch(vertices, faces, uv.astype(np.float32), material.picture)
-        elif "COLOR_0" in names and not material.missing:
+        elif self.json["attributes"]["COLOR_0"] and not material.missing:
             colours = (to_srgb(attribute("COLOR_0", 3)) * 255).round().astype(np.uint8)
             patch = Patch(vertices, faces, colours=colours)
         else:
@@ -67,84 +72,96 @@ class Primitive:
         patch.check()
         return patch
 
-    def _accessor(self, key: int | str) -> Json:
-        return self.document.get("accessors", key)
+    def _accessor(self, reference: Json) -> Json:
+        return self.document.get("accessors", reference)
 
     def _attribute(self, unpacked: dict[str, np.ndarray], name: str, width: int) -> np.ndarray:
         accessor = self._accessor(self.json["attributes"][name])
         values = unpacked[name] if name in unpacked else accessors.stored(self.document, accessor)
         if values.shape[1] < width:
-            raise ValueError(f"its {name} has too few components")
+            raise DamageError(f"its {name} has too few components")
         return accessors.real(values[:, :width], accessor, normalised=name == "COLOR_0")
 
     def _faces(self, vertices: int) -> np.ndarray:
         order = np.arange(vertices)
-        if "indices" in self.json:
+        if self.json["indices"]:
             order = accessors.stored(self.document, self._accessor(self.json["indices"]))[:, 0]
-        order, mode = order.astype(np.int32), self.json.get("mode", TRIANGLES)
+        order = order.astype(np.int32)
+        mode = _mode(self.json)
         if mode == TRIANGLES:
             return order[: len(order) // 3 * 3].reshape(-1, 3)
         faces = np.column_stack([order[:-2], order[1:-1], order[2:]])
         if mode == FAN:
-            faces[:, 0] = order[0]
+            faces[:, 0] = order[:1]
         else:
             faces[1::2] = faces[1::2, ::-1]
         return faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
 
 
-def primitives(document: Document, matrix: np.ndarray) -> list[Primitive]:
-    """The scene's primitives that have triangles, under `matrix`. Points and lines are passed over."""
+def primitives(document: Document, matrix: np.ndarray) -> tuple[list[Primitive], bool]:
+    """The scene's primitives that have triangles, under `matrix`, and whether it has instanced models.
+
+    Those are passed over, as are points and lines.
+    """
     material = cache(partial(read_material, document))
-    found, triangles = [], 0
-    for mesh, placed in _meshes(document, matrix):
-        for primitive in mesh.get("primitives", []):
-            if primitive.get("mode", TRIANGLES) < TRIANGLES or "POSITION" not in primitive["attributes"]:
-                continue
-            found.append(Primitive(document, primitive, placed, material(primitive.get("material"))))
+    found = []
+    triangles = 0
+    instanced = False
+    for node, placed in _nodes(document, matrix):
+        if node.extension("EXT_mesh_gpu_instancing"):
+            instanced = True
+            continue
+        for primitive in _primitives_of(document, node):
+            key = primitive["material"].key() if primitive["material"] else None
+            found.append(Primitive(document, primitive, placed, material(key)))
             triangles += max(found[-1].triangles, 100)  # Even an empty one takes time and memory.
             limits.TRIANGLES.check(triangles, document.links.file)
-    return [primitive for primitive in found if primitive.triangles]
+    return [primitive for primitive in found if primitive.triangles], instanced
 
 
 def rtc_centre(document: Document) -> np.ndarray:
     """The earth-centred position that CESIUM_RTC adds once the scene is turned Z-up; else zeros."""
-    return np.array(extension(document.json, "CESIUM_RTC").get("center", [0, 0, 0]), np.float64)
+    return document.json.extension("CESIUM_RTC")["center"].numbers(3, (0, 0, 0))
 
 
-def column_major(numbers: list[float]) -> np.ndarray:
-    return np.array(numbers, np.float64).reshape(4, 4).T
+def _mode(primitive: Json) -> int:
+    return primitive["mode"].integer(TRIANGLES)
 
 
-def _meshes(document: Document, matrix: np.ndarray) -> Iterator[tuple[Json, np.ndarray]]:
-    scenes = document.json.get("scenes")
+def _primitives_of(document: Document, node: Json) -> Iterator[Json]:
+    for mesh in [node["mesh"]] if node["mesh"] else node["meshes"]:
+        for primitive in document.get("meshes", mesh)["primitives"]:
+            if _mode(primitive) >= TRIANGLES and primitive["attributes"].required()["POSITION"]:
+                yield primitive
+
+
+def _nodes(document: Document, matrix: np.ndarray) -> Iterator[tuple[Json, np.ndarray]]:
+    scenes = document.json["scenes"]
     if not scenes:
         return
-    first = next(iter(scenes)) if isinstance(scenes, dict) else 0
-    waiting = [(key, matrix) for key in reversed(scenes[document.json.get("scene", first)].get("nodes", []))]
+    first = next(iter(scenes.value)) if isinstance(scenes.value, dict) else 0
+    scene = document.get("scenes", document.json["scene"] or Json(first))
+    waiting = [(reference, matrix) for reference in scene["nodes"]][::-1]
     seen = set()
     while waiting:
-        key, above = waiting.pop()
-        if key in seen:
-            raise ValueError("its nodes do not form a tree")
-        seen.add(key)
-        node = document.get("nodes", key)
-        if extension(node, "EXT_mesh_gpu_instancing"):
-            raise OpenCityError(
-                document.links.file, "uses GPU instancing, which is not read", "Export it without instancing."
-            )
+        reference, above = waiting.pop()
+        if reference.key() in seen:
+            raise DamageError("its nodes do not form a tree")
+        seen.add(reference.key())
+        node = document.get("nodes", reference)
         placed = above @ _node_matrix(node)
-        for mesh in [node["mesh"]] if "mesh" in node else node.get("meshes", []):
-            yield document.get("meshes", mesh), placed
-        waiting.extend((child, placed) for child in reversed(node.get("children") or []))
+        yield node, placed
+        waiting += [(child, placed) for child in node["children"]][::-1]
 
 
 def _node_matrix(node: Json) -> np.ndarray:
-    if "matrix" in node:
-        return column_major(node["matrix"])
-    matrix = translation(node.get("translation", [0, 0, 0]))
-    if "rotation" in node:
-        x, y, z, w = np.array(node["rotation"], np.float64) / np.linalg.norm(node["rotation"])
+    if node["matrix"]:
+        return node["matrix"].matrix()
+    matrix = translation(node["translation"].numbers(3, (0, 0, 0)))
+    if node["rotation"]:
+        rotation = node["rotation"].numbers(4)
+        x, y, z, w = rotation / np.linalg.norm(rotation)
         cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
         matrix[:3, :3] += 2 * w * cross + 2 * cross @ cross
-    matrix[:3, :3] *= node.get("scale", 1)
+    matrix[:3, :3] *= node["scale"].numbers(3, (1, 1, 1))
     return matrix

@@ -10,10 +10,11 @@ from opencity.sources.models.shape import Shape
 
 def read_gltf(links: Links) -> Shape:
     document = Document(links.file.read(), links)
-    found = primitives(document, np.eye(4))
-    centre = rtc_centre(document).reshape(3)
+    found, instanced = primitives(document, np.eye(4))
+    centre = rtc_centre(document)
     return Shape(
         [primitive.patch() for primitive in found],
         any(primitive.textured for primitive in found),
         tuple(centre.tolist()) if centre.any() else None,
+        instanced=instanced,
     )

@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from opencity.sources import limits
-from opencity.sources.files import Links, printable, text
+from opencity.sources.files import Links, plain_text, printable
 from opencity.sources.models.obj_text import parse_obj
 from opencity.sources.models.shape import Shape, indexed_patch, srgb_bytes
 from opencity.sources.patch import Patch, plain_colours
 from opencity.sources.textures import Picture
 
 NO_MATERIAL = ("", "none", "(null)", "default")
-_OPTION = re.compile(r"-(?:([ost])((?:\s+[-+]?[\d.]+(?=\s)){1,3})|mm\s+\S+\s+\S+|(\w+)\s+(\S+))\s+")
+_OPTION = re.compile(
+    r"-(?:([ost])((?:\s+[-+]?[\d.,]+(?:[eE][-+]?\d+)?(?=\s)){1,3})|mm\s+\S+\s+\S+|(\w+)\s+(\S+))\s+"
+)
 
 
 @dataclass
@@ -32,19 +34,20 @@ def read_obj(links: Links) -> Shape:
     coloured = [block for block in obj.colours if block is not None]
     colours = srgb_bytes(np.concatenate(coloured)) if coloured and len(coloured) == len(obj.colours) else None
     materials = {name: material for line in obj.libraries for name, material in _libraries(links, line)}
+    any_case = {name.casefold(): material for name, material in materials.items()}
     only = next(iter(materials.values())) if len(materials) == 1 else _Material()
     runs = obj.corners
     patches: list[Patch] = []
     undefined = [
-        name for name in runs if name.casefold() not in materials and name.casefold() not in NO_MATERIAL
+        name for name in runs if name.casefold() not in any_case and name.casefold() not in NO_MATERIAL
     ]
     lacks = undefined if obj.libraries and len(uv) and not links.missing else []
     del obj, coloured
     for name in list(runs):
         corners = np.concatenate(runs.pop(name))
         if corners[..., 0].max() >= len(vertices) or corners[..., 1].max() >= len(uv):
-            raise ValueError("a face names a vertex that does not exist")
-        material = materials.get(name.casefold()) or (_Material() if name else only)
+            raise limits.DamageError("a face names a vertex that does not exist")
+        material = materials.get(name) or any_case.get(name.casefold()) or (_Material() if name else only)
         patches += _patches(links, material, corners, vertices, uv, colours)
     textured = colours is not None or any(patch.picture for patch in patches)
     return Shape(
@@ -74,7 +77,13 @@ def _patches(
 
 
 def _pair(words: str, default: float) -> np.ndarray:
-    return np.array([*map(float, words.split()), default, default][:2], np.float32)
+    return np.array([*_floats(words), default, default][:2], np.float32)
+
+
+def _floats(words: str) -> list[float]:
+    parts = words.replace(",", ".").partition("#")[0].split()
+    with limits.decoding("a number in a material", ValueError):
+        return [float(part) for part in parts]
 
 
 def _libraries(links: Links, line: str) -> Iterator[tuple[str, _Material]]:
@@ -84,20 +93,19 @@ def _libraries(links: Links, line: str) -> Iterator[tuple[str, _Material]]:
             limits.SIDECAR_BYTES.check(file.size / 10, file)
             with limits.reading(file):
                 folder = posixpath.dirname(name.replace("\\", "/"))
-                yield from _materials(text(file.read()), folder).items()
+                yield from _materials(plain_text(file.read()), folder).items()
 
 
 def _materials(content: str, folder: str) -> dict[str, _Material]:
     materials: dict[str, _Material] = {}
     material = _Material()
     for keyword, value in re.findall(r"^[ \t]*(\w+)[ \t]+(.*)", content.replace("\r", "\n"), re.MULTILINE):
-        keyword, value = keyword.lower(), value.strip()
+        keyword = keyword.lower()
+        value = value.strip()
         if keyword == "newmtl":
-            material = materials[value.replace("\t", " ").casefold()] = _Material()
+            material = materials[value.replace("\t", " ")] = _Material()
         elif keyword == "kd" and re.match(r"[\d.]", value):
-            material.colour = [
-                float(word) for word in (value.replace(",", ".").partition("#")[0].split() * 3)[:3]
-            ]
+            material.colour = (_floats(value) * 3)[:3]
         elif value and (keyword == "map_kd" or (keyword in ("map_ka", "map_ke") and not material.texture)):
             while option := _OPTION.match(value):
                 material.options[option[1] or option[3]] = option[2] or option[4]

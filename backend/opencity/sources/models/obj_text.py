@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from opencity.sources import limits
-from opencity.sources.files import Entry, blocks, text
+from opencity.sources.files import Entry, blocks, plain_text, text
 
 SPACE, NEWLINE, SLASH = b" \n/"
 _BLANKS = bytes.maketrans(b"\t\r", b" \n")
@@ -42,7 +42,10 @@ def _whole_lines(file: Entry) -> Iterator[bytes]:
     """Blocks of lines that start with their keyword and end in a line feed."""
     rest = b""
     for number, block in enumerate(blocks(file)):
-        block = rest + (block if number else block.removeprefix(b"\xef\xbb\xbf"))
+        if number == 0:
+            plain_text(block[:8])
+            block = block.removeprefix(b"\xef\xbb\xbf")
+        block = rest + block
         if b"\\" in block:
             block = re.sub(rb"(?<=[\d \t])\\\r?\n", b" ", block)
         end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1
@@ -127,7 +130,7 @@ def _numbers(lines: bytes, kind: type, count: int, what: str) -> np.ndarray:
     except ValueError:
         numbers = np.empty(0)
     if len(numbers) != count:
-        raise ValueError(f"{what} holds something that is not a number")
+        raise limits.DamageError(f"{what} holds something that is not a number")
     return numbers
 
 
@@ -135,7 +138,7 @@ def _columns(lines: bytes, least: int, what: str) -> np.ndarray:
     """As many columns as every line has."""
     starts, counts = _words(lines)
     if counts.min() < least:
-        raise ValueError(f"{what} has fewer than {least} numbers, as when a file is cut off")
+        raise limits.DamageError(f"{what} has fewer than {least} numbers, as when a file is cut off")
     numbers = _numbers(lines.replace(b",", b"."), np.float64, len(starts), what)
     return numbers[(np.cumsum(counts) - counts)[:, None] + np.arange(min(counts.min(), 6))]
 
@@ -145,7 +148,7 @@ def _triangles(lines: bytes, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     lines = lines.replace(b"//", b"/0/")
     starts, counts = _words(lines)
     if counts.min() < 3:
-        raise ValueError("a face has fewer than three corners, as when a file is cut off")
+        raise limits.DamageError("a face has fewer than three corners, as when a file is cut off")
     slashes = np.flatnonzero(np.frombuffer(lines, np.uint8) == SLASH)
     before = np.searchsorted(slashes, starts)
     numbers = _numbers(lines.replace(b"/", b" "), np.int64, len(starts) + len(slashes), "a face")
@@ -157,7 +160,7 @@ def _triangles(lines: bytes, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         corners += back * (np.repeat(known, counts, axis=0) + 1)
         corners[back & (corners < 1)] = -1
     if corners.min() < 0 or corners[:, 0].min() < 1 or corners.max() > np.iinfo(np.int32).max:
-        raise ValueError("a face names a vertex that does not exist")
+        raise limits.DamageError("a face names a vertex that does not exist")
     triangles, line = fans(counts)
     return (corners - 1).astype(np.int32)[triangles], line
 

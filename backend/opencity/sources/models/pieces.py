@@ -38,17 +38,22 @@ class Piece:
     """One a patch."""
 
     def patches(self) -> list[Patch]:
-        with limits.reading(self.path, "Delete its folder, and run again."), np.load(self.path) as arrays:
-            return [
-                Patch(
-                    arrays[f"vertices{n}"],
-                    arrays[f"faces{n}"],
-                    arrays.get(f"uv{n}"),
-                    picture,
-                    arrays.get(f"colours{n}"),
-                )
-                for n, picture in enumerate(self.pictures)
-            ]
+        with (
+            limits.reading(self.path, "Delete its folder, and run again."),
+            limits.decoding("an array", ValueError),
+            np.load(self.path) as stored_arrays,
+        ):
+            arrays = dict(stored_arrays)
+        return [
+            Patch(
+                arrays[f"vertices{n}"],
+                arrays[f"faces{n}"],
+                arrays.get(f"uv{n}"),
+                picture,
+                arrays.get(f"colours{n}"),
+            )
+            for n, picture in enumerate(self.pictures)
+        ]
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,8 @@ class Model:
     facing: np.ndarray
     """The sum of the faces' normals, each as long as its area. On open ground it points up."""
     centre: list[float] | None
+    instanced: bool
+    linked: list[Entry]
 
 
 def open_model(file: Entry) -> Model:
@@ -84,9 +91,16 @@ def open_model(file: Entry) -> Model:
         )
         for n, piece in enumerate(record["pieces"])
     ]
-    facts = {name: record[name] for name in ("digest", "textured", "triangles", "area", "centre")}
+    facts = {
+        name: record[name] for name in ("digest", "textured", "triangles", "area", "centre", "instanced")
+    }
     return Model(
-        file, found, missing=links.missing + record["lacks"], facing=np.array(record["facing"]), **facts
+        file,
+        found,
+        missing=links.missing + record["lacks"],
+        facing=np.array(record["facing"]),
+        linked=links.files,
+        **facts,
     )
 
 
@@ -112,18 +126,21 @@ def _convert(links: Links, folder: Path) -> Record:
     with limits.reading(links.file):
         shape = READERS[links.file.suffix](links)
     numbers, pictures = _keep_pictures(shape, links, folder)
-    records, facing, area = [], np.zeros(3), 0.0
+    records = []
+    facing = np.zeros(3)
+    area = 0.0
     for n, piece in enumerate(_checked_pieces(shape, links.file)):
         _save(piece, folder / f"{n}.npz")
         vectors = np.concatenate([area_vectors(patch.vertices, patch.faces) for patch in piece])
-        facing, area = facing + vectors.sum(axis=0), area + float(np.linalg.norm(vectors, axis=1).sum())
+        facing += vectors.sum(axis=0)
+        area += float(np.linalg.norm(vectors, axis=1).sum())
         vertices = np.concatenate([patch.vertices for patch in piece])
         box = [vertices.min(axis=0).tolist(), vertices.max(axis=0).tolist()]
         records.append({"box": box, "pictures": [numbers.get(id(patch.picture)) for patch in piece]})
     return {
         "stamp": stamp,
         "links": _stamps(links),
-        "digest": digest(chain.from_iterable(map(blocks, [links.file, *filter(None, links.asked.values())]))),
+        "digest": digest(chain.from_iterable(map(blocks, [links.file, *links.files]))),
         "files": [path.name for path in folder.iterdir()],
         "pictures": pictures,
         "pieces": records,
@@ -132,6 +149,7 @@ def _convert(links: Links, folder: Path) -> Record:
         "area": area,
         "facing": facing.tolist(),
         "centre": shape.centre,
+        "instanced": shape.instanced,
         "lacks": list(shape.lacks),
     }
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from opencity.sources import limits
 from opencity.sources.files import Links, text
+from opencity.sources.limits import DamageError
 from opencity.sources.models.obj_text import fans
 from opencity.sources.models.shape import Shape, indexed_patch, srgb_bytes
 from opencity.sources.patch import Patch
@@ -22,20 +23,29 @@ def read_ply(links: Links) -> Shape:
     header = _header(links)
     if not re.search(r"^element\s+face\s+[1-9]", header, re.MULTILINE):
         return Shape([], textured=False)
+    if not re.search(r"^property\s+list\s.*\svertex_ind(ex|ices)\b", header, re.MULTILINE):
+        raise DamageError("its faces name no vertices")
     vertex, face = _elements(links)
-    vertices = np.column_stack([vertex[axis] for axis in "xyz"]).astype(np.float64)
-    indices, counts = _lists(face["vertex_index" if "vertex_index" in face else "vertex_indices"])
+    xyz = _stacked(vertex, (("x", "y", "z"),))
+    corner_lists = face.get("vertex_index", face.get("vertex_indices"))
+    if xyz is None or corner_lists is None:
+        raise DamageError("its vertices have no position, or its faces name no vertices")
+    vertices = xyz.astype(np.float64)
+    indices, counts = _lists(corner_lists)
     if counts.min() < 3:
-        raise ValueError("a face has fewer than three corners")
+        raise DamageError("a face has fewer than three corners")
     triangles, polygon = fans(counts)
     faces = indices.astype(np.int64)[triangles]
     Patch(vertices, faces).check()
     names = re.findall(r"^comment\s+TextureFile\s+(.*\S)", header, re.MULTILINE | re.IGNORECASE)
     by_corner = "texcoord" in face
-    uv = _lists(face["texcoord"])[0].reshape(-1, 2) if by_corner else _stacked(vertex, UV_NAMES)
+    uv = _corner_uv(face["texcoord"], counts) if by_corner else _stacked(vertex, UV_NAMES)
     if names and uv is not None:
         corners = np.stack([faces, triangles if by_corner else faces], axis=-1)
-        numbers = face["texnumber"].ravel()[polygon] if "texnumber" in face else np.zeros(len(faces), int)
+        numbers = _stacked(face, (("texnumber",),))
+        numbers = np.zeros(len(faces), int) if numbers is None else numbers.astype(int)[polygon, 0]
+        if numbers.max() >= len(names):
+            raise DamageError("a face names a texture that does not exist")
         patches = []
         for number in np.unique(numbers).tolist():
             file = links.find(names[number].strip('"')) if number >= 0 else None
@@ -57,10 +67,10 @@ def _header(links: Links) -> str:
     with links.file.open() as stream:
         header, end, _ = stream.read(1 << 20).partition(b"end_header")
     if not end or not text(header).lower().startswith("ply"):
-        raise ValueError("it has no PLY header")
-    counts = [int(count) for count in re.findall(rb"^element\s+\S+\s+(\d+)", header, re.MULTILINE)]
+        raise DamageError("it has no PLY header")
+    counts = [int(count) for count in re.findall(rb"^element\s+\S+\s+(\d{1,30})", header, re.MULTILINE)]
     if sum(counts) > links.file.size:
-        raise ValueError("it is cut off, or states a false length")
+        raise DamageError("it is cut off, or states a false length")
     limits.TRIANGLES.check(max(counts, default=0), links.file)
     return text(header)
 
@@ -69,18 +79,21 @@ def _elements(links: Links) -> tuple[Columns, Columns]:
     """The vertices' and faces' properties as stored, since trimesh's own mesh keeps only one texture."""
     from trimesh.exchange.ply import load_ply
 
-    with links.file.open() as stream:
-        try:
-            elements = load_ply(stream, fix_texture=False, skip_materials=True)["metadata"]["_ply_raw"]
-        except UnboundLocalError as error:  # How trimesh fails where it finds no list of corners.
-            raise ValueError("its faces name no vertices") from error
-    return _columns(elements["vertex"]), _columns(elements["face"])
+    # trimesh checks nothing, and fails with any kind of error.
+    with links.file.open() as stream, limits.decoding("its vertices or faces", Exception):
+        loaded = load_ply(stream, fix_texture=False, skip_materials=True)
+    elements = loaded["metadata"]["_ply_raw"]
+    return _columns(elements.get("vertex", {})), _columns(elements.get("face", {}))
 
 
 def _columns(element: dict[str, Any]) -> Columns:
-    columns = {name: element["data"][name] for name in element["properties"]}
+    data = element.get("data")
+    names = () if data is None else data if isinstance(data, dict) else data.dtype.names or ()
+    if not names or set(names) != set(element["properties"]):
+        raise DamageError("it lacks vertices, faces or some of their properties")
+    columns = {name: element["data"][name] for name in names}
     if any(len(column) != element["length"] for column in columns.values()):
-        raise ValueError("it is cut off, or states a false length")
+        raise DamageError("it is cut off, or states a false length")
     # A binary list comes as its length and its values.
     return {name: column["f1"] if column.dtype.names else column for name, column in columns.items()}
 
@@ -88,12 +101,22 @@ def _columns(element: dict[str, Any]) -> Columns:
 def _lists(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A list property's values in a row, and the length of each list."""
     if column.dtype != object:
-        return column.ravel(), np.full(len(column), column.shape[1])
+        return column.ravel(), np.full(len(column), column.size // len(column))
     return np.concatenate(list(column)), np.array([len(values) for values in column])
+
+
+def _corner_uv(column: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    values, counts = _lists(column)
+    if (counts != 2 * corners).any():
+        raise DamageError("a face's corners and texture coordinates differ in number")
+    return values.reshape(-1, 2)
 
 
 def _stacked(columns: Columns, spellings: tuple[tuple[str, ...], ...]) -> np.ndarray | None:
     for names in spellings:
         if all(name in columns for name in names):
-            return np.column_stack([columns[name] for name in names])
+            found = [columns[name] for name in names]
+            if any(column.dtype == object or column.size != len(column) for column in found):
+                raise DamageError(f"its {names[0]} is not one number a row")
+            return np.column_stack(found)
     return None

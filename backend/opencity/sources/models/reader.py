@@ -26,16 +26,19 @@ FORMATS = {".obj": "OBJ", ".ply": "PLY", ".glb": "glTF", ".gltf": "glTF"}
 
 
 def open_models(
-    subject: Entry, files: list[Entry], options: SourceOptions, resolution: float, reporter: Reporter
+    subject: Entry, every_level: list[Entry], options: SourceOptions, resolution: float, reporter: Reporter
 ) -> Source:
-    """`files` are the tiles found in `subject`, all of one format."""
-    files = one_level(subject.path, files, resolution) if len(files) > 1 else files
+    """`every_level` holds the tiles found in `subject`, all of one format."""
+    files = one_level(subject.path, every_level, resolution) if len(every_level) > 1 else every_level
     opened = [open_model(file) for file in reporter.track(files, "Reading meshes")]
     missing = sorted({name for model in opened for name in model.missing})
     models = [model for model in opened if model.pieces]
     if not models:
+        only = ", only instanced models" if any(model.instanced for model in opened) else ""
         raise OpenCityError(
-            subject, "holds no triangles", "Export a textured mesh, or copy the file again if it is cut off."
+            subject,
+            f"holds no triangles{only}",
+            "Export a textured mesh, or copy the file again if it is cut off.",
         )
     check_complete(subject, missing, options.skip_missing)
     if not any(model.textured for model in models):
@@ -55,19 +58,28 @@ def open_models(
     triangles = sum(model.triangles for model in models)
     bare = [model.file.path.name for model in models if not model.textured and not model.missing]
     warnings = [f"{len(bare):,} files have no textures, such as {bare[0]}."] if bare else []
-    source = placements[0].source(FORMATS[files[0].suffix], parts, content, missing, warnings)
+    if instanced := [model.file.path.name for model in opened if model.instanced]:
+        warnings.append(
+            f"Instanced models are not read; {len(instanced):,} files hold some, such as {instanced[0]}."
+        )
+    linked = [file for model in opened for file in model.linked]
+    sidecars = [file for placement in placements for file in placement.place.sidecars]
+    source = placements[0].source(
+        FORMATS[files[0].suffix], parts, content, missing, warnings, [*every_level, *linked, *sidecars]
+    )
     return replace(source, triangles=triangles, texel=partial(usual_texel, parts))
 
 
 def _placements(models: list[Model], options: SourceOptions) -> list[Placement]:
     """One a model, all in the first one's frame. Blocks of one delivery may each have their own sidecar."""
-    search, guess = SidecarSearch(), _up_axis(models)
+    search = SidecarSearch()
+    guess = _up_axis(models)
     placements: list[Placement] = []
     known: dict[str, Placement] = {}
     for model in models:
         point = model.pieces[0].box.mean(axis=0)
         place = _georeference(model, point, options, guess, search)
-        key = digest([place.crs.srs, place.matrix.tolist()])
+        key = digest([place.crs.srs, place.matrix.tolist(), [str(file) for file in place.sidecars]])
         if key not in known:
             known[key] = Placement(
                 model.file, place, point, options, placements[0].frame if placements else None

@@ -17,6 +17,8 @@ class Shape:
     """An offset that the file itself states, to add once it is Z-up."""
     lacks: tuple[str, ...] = ()
     """What it names and its files do not hold."""
+    instanced: bool = False
+    """It holds instanced models, which were passed over."""
 
 
 def indexed_patch(

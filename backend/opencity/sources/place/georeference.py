@@ -9,6 +9,7 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError
 
 from opencity.errors import OpenCityError
+from opencity.sources.files import Entry
 
 EARTH_CENTRED = CRS.from_epsg(4978)
 
@@ -25,6 +26,7 @@ class Georeference:
     """False where nothing says whether an offset was taken off the coordinates."""
     oriented: bool = False
     """The matrix already turns the mesh the right way up."""
+    sidecars: tuple[Entry, ...] = ()
 
     def after(self, matrix: np.ndarray) -> "Georeference":
         """For coordinates that `matrix` must be applied to first."""
@@ -38,13 +40,13 @@ def parse_srs(text: str, subject: object) -> Georeference:
         latitude, longitude = map(float, match.groups())
         if abs(latitude) > 90 or abs(longitude) > 360:
             raise OpenCityError(subject, f"{text} is not on Earth", "Write it as ENU:latitude,longitude.")
-        return Georeference(EARTH_CENTRED, _east_north_up(latitude, longitude))
+        return Georeference(EARTH_CENTRED, east_north_up(latitude, longitude))
     return Georeference(parse_crs(text, subject))
 
 
 def parse_crs(text: str, subject: object) -> CRS:
     remedy = "Give the CRS with --crs, as a code such as EPSG:25833."
-    text = re.sub(r"\+\s*EPSG:", "+", text.strip(), flags=re.IGNORECASE)
+    text = re.sub(r"\+\s*EPSG:", "+", text.strip().encode(errors="replace").decode(), flags=re.IGNORECASE)
     try:
         # PROJ would take any other word for the start of some CRS's name, which is a guess.
         if not re.search(r"[:\[=]|^\d+$", text):
@@ -92,9 +94,10 @@ def _to_geodetic() -> Transformer:
     return Transformer.from_crs(EARTH_CENTRED, 4979, always_xy=True)
 
 
-def _east_north_up(latitude: float, longitude: float) -> np.ndarray:
+def east_north_up(latitude: float, longitude: float, height: float = 0) -> np.ndarray:
+    """The matrix from metres east, north and up of a place to earth-centred coordinates."""
     phi, lam = np.radians([latitude, longitude])
     east = np.array([-np.sin(lam), np.cos(lam), 0])
     up = np.array([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)])
-    origin = _to_geodetic().transform(longitude, latitude, 0, direction="INVERSE")
+    origin = _to_geodetic().transform(longitude, latitude, height, direction="INVERSE")
     return np.vstack([np.column_stack([east, np.cross(up, east), up, origin]), [0, 0, 0, 1]])

@@ -100,7 +100,7 @@ class Placement:
             digest([content_digest, self.place.crs.srs, self.place.matrix.round(6).tolist()]),
             missing=tuple(missing),
             warnings=tuple(warnings),
-            files=tuple(sorted({file.on_disk for file in files})),
+            files=tuple(sorted({file.on_disk for file in (*files, *self.place.sidecars)})),
         )
 
     def _located(self, crs: CRS, xyz: np.ndarray) -> tuple[float, float]:

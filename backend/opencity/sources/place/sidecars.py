@@ -10,7 +10,7 @@ import numpy as np
 from defusedxml import ElementTree
 
 from opencity.sources import limits
-from opencity.sources.files import Entry, blocks, text
+from opencity.sources.files import Entry, blocks, plain_text
 from opencity.sources.patch import translation
 
 REMEDY = "Restore it, or give the place with --crs and --origin."
@@ -49,44 +49,47 @@ def _reader(file: Entry) -> Callable[[Entry], Sidecar] | None:
 
 def _metadata(file: Entry) -> Sidecar:
     """ContextCapture's, which DJI Terra and Metashape write too."""
-    root = ElementTree.fromstring(_content(file).lstrip())
-    srs, origin = _value(root, "SRS"), _value(root, "SRSOrigin")
-    return Sidecar(file, srs, _offset(origin) if origin else None)
+    content = _content(file).lstrip()
+    with limits.decoding("its XML", LookupError, ValueError):
+        root = ElementTree.fromstring(content)
+    origin = _value(root, "SRSOrigin")
+    return Sidecar(file, _value(root, "SRS"), _offset(origin) if origin else None)
 
 
 def _open_drone_map(file: Entry) -> Sidecar:
     """The CRS and the offset, then the cameras' positions."""
-    head = text(b"".join(islice(blocks(file, 1 << 16), 1)))
+    head = plain_text(b"".join(islice(blocks(file, 1 << 16), 1)))
     srs, offset, *_ = [*filter(None, map(str.strip, head.splitlines())), "", ""]
     if match := re.fullmatch(r"WGS\s*84\s+UTM\s+(\d\d?)\s*([NS])", srs, re.IGNORECASE):
         srs = f"EPSG:{(32600 if match[2].upper() == 'N' else 32700) + int(match[1])}"
     elif not re.match(r"\+proj|EPSG:", srs, re.IGNORECASE):
         if file.path.name.lower() == "coords.txt" and "odm" not in file.path.parent.name.lower():
             return Sidecar(file)  # Anyone may call a file that.
-        raise ValueError("its first line is not a CRS")
+        raise limits.DamageError("its first line is not a CRS")
     return Sidecar(file, srs, translation([*_numbers(offset, 2, 3), 0][:3]))
 
 
 def _pix4d_offset(file: Entry) -> Sidecar:
-    return Sidecar(file, matrix=_offset(text(_content(file))))
+    return Sidecar(file, matrix=_offset(plain_text(_content(file))))
 
 
 def _prj(file: Entry) -> Sidecar:
-    return Sidecar(file, text(_content(file)).strip() or None)
+    return Sidecar(file, plain_text(_content(file)).strip() or None)
 
 
 def _reality_capture(file: Entry) -> Sidecar:
     """XML elements with no root. Despite its name, `transformToModel` leads from the mesh, row by row."""
-    content = re.sub(r"<\?xml.*?\?>", "", text(_content(file)), count=1)
-    root = ElementTree.fromstring(f"<info>{content}</info>")
-    name, numbers = _value(root, "globalCoordinateSystemName") or "", _value(root, "transformToModel")
+    content = re.sub(r"<\?xml.*?\?>", "", plain_text(_content(file)), count=1)
+    root = ElementTree.fromstring(f"<info>{content}</info>".encode(errors="replace"))
+    name = _value(root, "globalCoordinateSystemName") or ""
+    numbers = _value(root, "transformToModel")
     if name.lower().startswith("local"):
         return Sidecar(file)
     matrix = np.reshape(_numbers(numbers, 16), (4, 4)) if numbers else None
     if matrix is not None and not (
         np.allclose(matrix[3], [0, 0, 0, 1]) and abs(np.linalg.det(matrix)) > 1e-12
     ):
-        raise ValueError("its transformToModel is not a transform")
+        raise limits.DamageError("its transformToModel is not a transform")
     if _value(root, "exportCoordinateSystemType") == SAME_AS_XMP:
         return Sidecar(file, "EPSG:4978", matrix)
     code = re.match(r"epsg:\d+", name, re.IGNORECASE)
@@ -116,10 +119,10 @@ def _offset(words: str) -> np.ndarray:
 
 
 def _numbers(words: str, *counts: int) -> list[float]:
-    """A comma is a decimal mark only where spaces or semicolons alone already part the numbers."""
-    for parts in (re.split(r"[\s;,]+", words.strip()), re.split(r"[\s;]+", words.strip().replace(",", "."))):
+    """A comma is a decimal mark where spaces or semicolons alone already part the numbers."""
+    for parts in (re.split(r"[\s;]+", words.strip().replace(",", ".")), re.split(r"[\s;,]+", words.strip())):
         if len(parts) in counts and all(
             re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", p) for p in parts
         ):
             return [float(part) for part in parts]
-    raise ValueError(f"{words.strip()[:80]!r} is not {counts[0]} numbers")
+    raise limits.DamageError(f"{words.strip()[:80]!r} is not {counts[0]} numbers")

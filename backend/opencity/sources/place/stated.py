@@ -43,6 +43,7 @@ def stated_place(
     matrix = offset.matrix if offset else None if options.origin is None else translation(options.origin)
     names = [sidecar.file.path.name if sidecar else "the options" for sidecar in (srs, offset)]
     said = " and ".join(dict.fromkeys(names if matrix is not None else names[:1]))
+    place = replace(place, said=said, sidecars=tuple(sidecar.file for sidecar in (srs, offset) if sidecar))
     if matrix is None:
-        return replace(place, said=said, offset_known=False)
-    return replace(place, said=said, oriented=not np.allclose(matrix[:3, :3], np.eye(3))).after(matrix)
+        return replace(place, offset_known=False)
+    return replace(place, oriented=not np.allclose(matrix[:3, :3], np.eye(3))).after(matrix)

@@ -1,16 +1,17 @@
 """What one tile's file holds: b3dm, cmpt or plain glTF. Points and instanced models are passed over."""
 
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from opencity.sources import limits
-from opencity.sources.files import Entry, Links, parse_json
-from opencity.sources.gltf.document import Document, span
+from opencity.sources.files import Entry, Links
+from opencity.sources.gltf.document import Document, span, unpack
 from opencity.sources.gltf.scene import Primitive, primitives, rtc_centre
+from opencity.sources.limits import DamageError
 from opencity.sources.patch import Y_UP_TO_Z_UP, Patch, translation
+from opencity.sources.typed_json import Json, parse_json
 
 SUFFIXES = (".b3dm", ".cmpt", ".i3dm", ".pnts")
 TO_Z_UP = {
@@ -45,6 +46,8 @@ class Content:
     file: Entry
     matrix: np.ndarray
     up: str
+    anchor: np.ndarray | None = None
+    """The outermost of the transforms in `matrix` that reaches the Earth's surface, if one does."""
 
     def head(self) -> Head:
         links = Links(self.file)
@@ -58,7 +61,7 @@ class Content:
                 any(primitive.textured for primitive in found),
                 instanced,
                 boxes if len(boxes) == len(found) and (np.abs(boxes) < 1e9).all() else [],
-                [file for file in links.asked.values() if file],
+                links.files,
                 {picture.file for picture in pictures if picture and picture.data is None},
                 links.missing,
             )
@@ -71,14 +74,14 @@ class Content:
     def _open(self, links: Links) -> tuple[list[Primitive], bool]:
         """The primitives, and whether instanced models were passed over."""
         tiles = list(_inner_tiles(self.file.read(), self.file, depth=0))
-        meshes = [tile for tile in tiles if tile[:4] not in (b"i3dm", b"pnts")]
-        found = [primitive for tile in meshes for primitive in self._primitives(tile, links)]
-        return found, any(tile[:4] == b"i3dm" for tile in tiles)
+        scenes = [self._primitives(tile, links) for tile in tiles if tile[:4] not in (b"i3dm", b"pnts")]
+        instanced = any(tile[:4] == b"i3dm" for tile in tiles) or any(flag for _, flag in scenes)
+        return [primitive for found, _ in scenes for primitive in found], instanced
 
-    def _primitives(self, tile: memoryview, links: Links) -> list[Primitive]:
+    def _primitives(self, tile: memoryview, links: Links) -> tuple[list[Primitive], bool]:
         gltf, centre = _b3dm(tile, self.file) if tile[:4] == b"b3dm" else (tile, np.zeros(3))
         if gltf[:4] != b"glTF" and b"{" not in bytes(gltf[:64]):
-            raise ValueError("it is neither b3dm, cmpt, i3dm, pnts nor glTF")
+            raise DamageError("it is neither b3dm, cmpt, i3dm, pnts nor glTF")
         document = Document(gltf, links)
         return primitives(
             document, self.matrix @ translation(centre + rtc_centre(document)) @ TO_Z_UP[self.up]
@@ -90,27 +93,28 @@ def _inner_tiles(data: memoryview, file: Entry, depth: int) -> Iterator[memoryvi
         yield data
         return
     limits.DEPTH.check(depth, file)
-    length, count = struct.unpack_from("<2I", data, 8)
-    data, start = span(data, 0, length), 16
+    length, count = unpack("<2I", data, 8)
+    data = span(data, 0, length)
+    start = 16
     for _ in range(count):
-        (length,) = struct.unpack_from("<I", data, start + 8)
+        (length,) = unpack("<I", data, start + 8)
         if length < 16:
-            raise ValueError("an inner tile states a false length")
+            raise DamageError("an inner tile states a false length")
         yield from _inner_tiles(span(data, start, length), file, depth + 1)
         start += length
 
 
 def _b3dm(data: memoryview, file: Entry) -> tuple[memoryview, np.ndarray]:
     """The glTF and RTC_CENTER. Headers from before 1.0 are 20 or 24 bytes long, and have no feature table."""
-    length, *tables = struct.unpack_from("<5I", data, 8)
+    length, *tables = unpack("<5I", data, 8)
     data = span(data, 0, length)
     if tables[2] >= TEXT_AS_LENGTH:
         return data[20 + tables[1] :], np.zeros(3)
     if tables[3] >= TEXT_AS_LENGTH:
         return data[24 + tables[0] + tables[1] :], np.zeros(3)
-    features = parse_json(span(data, 28, tables[0]), file) if tables[0] else {}
-    centre = features.get("RTC_CENTER", [0, 0, 0])
-    if isinstance(centre, dict):
-        centre = struct.unpack_from("<3f", span(data, 28 + tables[0], tables[1]), centre["byteOffset"])
+    stated = (parse_json(span(data, 28, tables[0]), file) if tables[0] else Json())["RTC_CENTER"]
+    if isinstance(stated.value, dict):
+        binary = span(data, 28 + tables[0], tables[1])
+        stated = Json(list(unpack("<3f", binary, stated["byteOffset"].integer())), stated.name)
     start = 28 + sum(tables)
-    return span(data, start, length - start), np.array(centre, np.float64)
+    return span(data, start, length - start), stated.numbers(3, (0, 0, 0))

@@ -1,16 +1,18 @@
 """Implicit tiling, spelled out on demand as the explicit tiles that it stands for."""
 
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
-from opencity.sources.files import Entry, Links, parse_json
-from opencity.sources.gltf.document import Json, extension, span, uri_path
+from opencity.sources.files import Entry, Links
+from opencity.sources.gltf.document import span, unpack
+from opencity.sources.limits import DamageError
+from opencity.sources.typed_json import Json, parse_json
 
 Bits = Callable[[int], bool]
+Node = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -32,39 +34,50 @@ class _Address:
 
 class ImplicitTiling:
     def __init__(
-        self, node: Json, tiling: Json, uris: list[str], file: Entry, find: Callable[[str], Entry | None]
+        self,
+        node: Json,
+        tiling: Json,
+        uris: list[str],
+        file: Entry,
+        find: Callable[[str], Entry | None],
+        buffers: set[Entry],
     ) -> None:
-        self._node, self._uris, self._find = node, uris, find
-        self._axes = {"QUADTREE": 2, "OCTREE": 3}[tiling["subdivisionScheme"]]
+        """`find` gives a subtree's file, and `buffers` gathers the files that subtrees refer to."""
+        self._buffers = buffers
+        self._node = node
+        self._uris = uris
+        self._find = find
+        self._axes = tiling["subdivisionScheme"].choice({"QUADTREE": 2, "OCTREE": 3})
         self._branches = 1 << self._axes
-        self._template = tiling["subtrees"]["uri"]
-        self._inner_levels = int(tiling["subtreeLevels"])
-        self._levels = int(tiling.get("availableLevels") or tiling["maximumLevel"] + 1)
+        self._error = node["geometricError"].number()
+        self._template = tiling["subtrees"]["uri"].text()
+        self._inner_levels = tiling["subtreeLevels"].integer()
+        self._levels = tiling["availableLevels"].integer(0) or tiling["maximumLevel"].integer() + 1
         limits.DEPTH.check(max(self._levels, self._inner_levels), file)
         if self._inner_levels < 1:
-            raise ValueError("its subtrees have no levels")
+            raise DamageError("its subtrees have no levels")
 
     def root(self) -> Json:
         """The root as an explicit tile, whose `children` is a function."""
         found = self._subtree_root(_Address(0, (0,) * self._axes))
-        inherited = {name: self._node[name] for name in ("transform", "refine") if name in self._node}
-        return inherited | (found[0] if found else {})
+        inherited = {name: self._node[name].value for name in ("transform", "refine")}
+        return Json(inherited | (found[0] if found else {}))
 
-    def _subtree_root(self, address: _Address) -> list[Json]:
+    def _subtree_root(self, address: _Address) -> list[Node]:
         file = self._find(_filled(self._template, address))
         if file is None:
             return []
         with limits.reading(file):
             return self._tile(self._read(file, address), address)
 
-    def _tile(self, subtree: _Subtree, address: _Address) -> list[Json]:
+    def _tile(self, subtree: _Subtree, address: _Address) -> list[Node]:
         index = self._tiles_above(address.inner_level) + address.morton
         if not subtree.tiles(index):
             return []
         uris = [uri for uri, present in zip(self._uris, subtree.contents, strict=False) if present(index)]
         tile = {
-            "boundingVolume": self._node.get("boundingVolume"),
-            "geometricError": self._node["geometricError"] / 2**address.level,
+            "boundingVolume": self._node["boundingVolume"].value,
+            "geometricError": self._error / 2**address.level,
             "contents": [{"uri": _filled(uri, address)} for uri in uris],
             "children": partial(self._children, subtree, address)
             if address.level + 1 < self._levels
@@ -72,11 +85,12 @@ class ImplicitTiling:
         }
         return [tile]
 
-    def _children(self, subtree: _Subtree, parent: _Address) -> list[Json]:
+    def _children(self, subtree: _Subtree, parent: _Address) -> list[Node]:
         children = []
         for branch in range(self._branches):
             position = tuple(2 * value + (branch >> axis & 1) for axis, value in enumerate(parent.position))
-            level, morton = parent.level + 1, parent.morton * self._branches + branch
+            level = parent.level + 1
+            morton = parent.morton * self._branches + branch
             if parent.inner_level + 1 < self._inner_levels:
                 children += self._tile(subtree, _Address(level, position, parent.inner_level + 1, morton))
             elif subtree.children(morton):
@@ -90,32 +104,42 @@ class ImplicitTiling:
         data = file.read()
         body = data[:0]
         if data[:4] == b"subt":
-            json_length, body_length = struct.unpack_from("<2Q", data, 8)
-            data, body = span(data, 24, json_length), span(data, 24 + json_length, body_length)
+            json_length, body_length = unpack("<2Q", data, 8)
+            body = span(data, 24 + json_length, body_length)
+            data = span(data, 24, json_length)
         subtree = parse_json(data, file)
-        if subtree["tileAvailability"].get("constant"):
+        if subtree["tileAvailability"]["constant"].integer(0):
             levels = min(self._inner_levels, self._levels - address.level)
             limits.FILES.check(self._branches**levels, file)
-        bits = partial(_bits, subtree, body, file)
-        contents = (extension(subtree, "3DTILES_multiple_contents") or subtree).get("contentAvailability", [])
-        return _Subtree(
+        links = Links(file)
+        bits = partial(_bits, subtree, body, links)
+        contents = (subtree.extension("3DTILES_multiple_contents") or subtree)["contentAvailability"]
+        found = _Subtree(
             bits(subtree["tileAvailability"]),
-            [bits(content) for content in (contents if isinstance(contents, list) else [contents])],
+            [bits(content) for content in ([contents] if isinstance(contents.value, dict) else contents)],
             bits(subtree["childSubtreeAvailability"]),
         )
+        self._buffers.update(links.files)
+        return found
 
 
-def _bits(subtree: Json, body: memoryview, file: Entry, availability: Json) -> Bits:
-    if "constant" in availability:
-        return lambda _: bool(availability["constant"])
-    view = subtree["bufferViews"][availability.get("bitstream", availability.get("bufferView"))]
-    if uri := subtree["buffers"][view["buffer"]].get("uri"):
-        buffer = Links(file).find(uri_path(uri))
+def _bits(subtree: Json, body: memoryview, links: Links, availability: Json) -> Bits:
+    if availability["constant"]:
+        constant = bool(availability["constant"].integer())
+        return lambda _: constant
+    view = subtree["bufferViews"].at((availability["bufferView"] or availability["bitstream"]).integer())
+    if uri := subtree["buffers"].at(view["buffer"].integer())["uri"].text(""):
+        buffer = links.find_uri(uri)
         if buffer is None:
-            raise OpenCityError(file, f"needs {uri[:200]!r}, which is missing", "Restore that file.")
+            raise OpenCityError(links.file, f"needs {uri[:200]!r}, which is missing", "Restore that file.")
         body = buffer.read()
-    stream = bytes(span(body, view.get("byteOffset", 0), view["byteLength"]))
-    return lambda index: bool(stream[index >> 3] >> (index & 7) & 1)
+    return partial(_bit, bytes(span(body, view["byteOffset"].integer(0), view["byteLength"].integer())))
+
+
+def _bit(stream: bytes, index: int) -> bool:
+    if index >> 3 >= len(stream):
+        raise DamageError("a subtree's availability is too short")
+    return bool(stream[index >> 3] >> (index & 7) & 1)
 
 
 def _filled(template: str, address: _Address) -> str:

@@ -11,17 +11,15 @@ from opencity.reporting import Reporter
 from opencity.sources import limits
 from opencity.sources.files import Entry
 from opencity.sources.fingerprint import digest, files_digest
-from opencity.sources.gaps import check_complete, untextured
+from opencity.sources.gaps import check_complete, some_of, untextured
 from opencity.sources.model import Source, SourceOptions
 from opencity.sources.parts import MeshPart, holds, usual_texel
-from opencity.sources.patch import area_vectors
-from opencity.sources.place.georeference import EARTH_CENTRED, Georeference, on_earth
 from opencity.sources.place.placement import Placement
-from opencity.sources.place.stated import stated_place
 from opencity.sources.store import Record, stored
 from opencity.sources.textures import Picture
 from opencity.sources.tiles.content import Content, Head
 from opencity.sources.tiles.detail import chosen_tiles
+from opencity.sources.tiles.position import place_tiles, upright
 from opencity.sources.tiles.tree import Tile, Tree
 from opencity.sources.tiles.volumes import distance_outside
 from opencity.space import Box
@@ -31,13 +29,22 @@ def open_tiles(file: Entry, options: SourceOptions, resolution: float, reporter:
     """Open a tileset's JSON, or one tile's file."""
     up, warnings = (options.up, []) if options.up or file.suffix != ".json" else _checked_up(file)
     contents, missing = _contents(file, up, resolution)
+    if not options.up and (turned := upright(contents)):
+        contents = turned
+        warnings.append("The tiles' ground stands on edge, and was turned upright. --up keeps it as stated.")
     surveyed = {
         key: contents[key].head() for key in reporter.track(sorted(contents), "Reading tiles", 0, 0.5)
     }
     missing = sorted({*missing, *(name for head in surveyed.values() for name in head.missing)})
-    check_complete(file, missing, options.skip_missing)
     heads = {key: head for key, head in surveyed.items() if head.triangles}
     passed_over = sum(head.instanced or not head.triangles for head in surveyed.values())
+    if missing and not heads:
+        raise OpenCityError(
+            file,
+            f"needs files that are missing: {some_of(missing)}",
+            "Restore them, as no tile is left to read.",
+        )
+    check_complete(file, missing, options.skip_missing)
     if not heads:
         cause = "holds no triangles" + (
             ", only points, instanced models or empty tiles" if passed_over else ""
@@ -51,7 +58,7 @@ def open_tiles(file: Entry, options: SourceOptions, resolution: float, reporter:
         )
     for picture in sorted({picture for head in heads.values() for picture in head.pictures}, key=str):
         Picture(picture).check()
-    placement = _placement(file, next(iter(heads.values())).content, options)
+    placement, remarks = place_tiles(file, [head.content for head in heads.values()], options)
     files = [each for head in heads.values() for each in (head.content.file, *head.linked)]
     content = digest(
         [files_digest(files), [(head.content.matrix.tolist(), head.content.up) for head in heads.values()]]
@@ -62,8 +69,11 @@ def open_tiles(file: Entry, options: SourceOptions, resolution: float, reporter:
         for key, head in heads.items()
     ]
     triangles = sum(head.triangles for head in heads.values())
-    source = placement.source("3D Tiles", parts, content, missing, warnings)
-    return replace(source, triangles=triangles, texel=partial(usual_texel, parts))
+    every_file = {file, *files}
+    if file.suffix == ".json" and file.archive is None:
+        every_file |= Tree(file, up).files(linked=any(head.linked for head in heads.values()))
+    source = placement.source("3D Tiles", parts, content, missing, warnings + remarks, every_file)
+    return replace(source, triangles=triangles, texel=partial(usual_texel, parts), content=tuple(files))
 
 
 def _contents(file: Entry, up: str | None, resolution: float) -> tuple[dict[str, Content], list[str]]:
@@ -103,19 +113,6 @@ def _checked_up(file: Entry) -> tuple[str | None, list[str]]:
 
 def _points(content: Content) -> np.ndarray:
     return np.concatenate([np.empty((0, 3)), *(patch.vertices for patch in content.patches())])
-
-
-def _placement(file: Entry, content: Content, options: SourceOptions) -> Placement:
-    patches = content.patches()
-    if not patches:
-        raise OpenCityError(content.file, "is damaged (its triangles have no area)", "Export it again.")
-    centre = patches[0].vertices.mean(axis=0)
-    facing = sum((area_vectors(patch.vertices, patch.faces).sum(axis=0) for patch in patches), np.zeros(3))
-    if on_earth(centre, facing) and options.origin is None and options.crs is None:
-        place = Georeference(EARTH_CENTRED, said="the tiles' earth-centred coordinates")
-    else:
-        place = stated_place(file, options, on_earth(centre, facing))
-    return Placement(file, place, centre, options)
 
 
 def _boxes(heads: dict[str, Head], placement: Placement, content: str, reporter: Reporter) -> dict[str, Box]:

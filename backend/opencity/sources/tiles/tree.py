@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,11 +11,14 @@ import numpy as np
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
-from opencity.sources.files import Entry, parse_json, printable
-from opencity.sources.gltf.document import Json, extension, inline, uri_path
-from opencity.sources.gltf.scene import column_major
+from opencity.sources.files import Entry, printable, uri_path
+from opencity.sources.gltf.document import inline
+from opencity.sources.limits import DamageError
 from opencity.sources.tiles.content import SUFFIXES, TO_Z_UP, Content
 from opencity.sources.tiles.implicit import ImplicitTiling
+from opencity.sources.typed_json import Json, parse_json
+
+EARTH_RADII = (6.3e6, 6.4e6)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class _Above:
     adds: bool = False
     up: str = "y"
     depth: int = 0
+    anchor: np.ndarray | None = None
 
 
 class Tree:
@@ -48,10 +53,26 @@ class Tree:
 
     def __init__(self, file: Entry, up: str | None) -> None:
         self.missing: list[str] = []
+        self._files: set[Entry] = set()
         self._up = up
         self._uses: Counter[Entry] = Counter()
         self._count = 0
         self.root = self._tileset(file, _Above((), np.eye(4)), "")
+
+    def files(self, linked: bool) -> set[Entry]:
+        """Unfold every level, and list its files, with the tiles' own textures and buffers if `linked`.
+
+        A damaged branch is passed over, since it is an error only at the level that is read.
+        """
+        waiting = [self.root]
+        while waiting and self._count <= limits.FILES.most:
+            tile = waiting.pop()
+            with suppress(OpenCityError):
+                waiting += tile.children() if tile.children else []
+            for content in tile.contents if linked else ():
+                with suppress(OpenCityError):
+                    self._files.update(content.head().linked)
+        return self._files
 
     def _tileset(self, file: Entry, above: _Above, key: str) -> Tile:
         if file in above.files:
@@ -59,56 +80,65 @@ class Tree:
         self._use(file)
         with limits.reading(file):
             tileset = parse_json(file.read(), file)
-            up = self._up or tileset.get("asset", {}).get("gltfUpAxis", above.up).lower()
+            up = self._up or tileset["asset"]["gltfUpAxis"].text(above.up).lower()
             if up not in TO_Z_UP:
-                raise ValueError(f"its gltfUpAxis is {up!r}")
-            return self._tile(tileset["root"], replace(above, files=(*above.files, file), up=up), key)
+                raise DamageError(f"its gltfUpAxis is {up!r}")
+            return self._tile(
+                tileset["root"].required(), replace(above, files=(*above.files, file), up=up), key
+            )
 
     def _tile(self, node: Json, above: _Above, key: str) -> Tile:
         file = above.files[-1]
         self._count += 1
         limits.FILES.check(self._count, above.files[0])
         limits.DEPTH.check(above.depth, file)
-        if tiling := node.get("implicitTiling") or extension(node, "3DTILES_implicit_tiling"):
-            node = ImplicitTiling(node, tiling, _uris(node), file, partial(self._subtree, file)).root()
+        if tiling := node["implicitTiling"] or node.extension("3DTILES_implicit_tiling"):
+            node = ImplicitTiling(
+                node, tiling, _uris(node), file, partial(self._subtree, file), self._files
+            ).root()
+        matrix = above.matrix @ node["transform"].matrix() if node["transform"] else above.matrix
+        anchors = above.anchor is None and EARTH_RADII[0] < np.linalg.norm(matrix[:3, 3]) < EARTH_RADII[1]
         here = replace(
             above,
-            matrix=above.matrix @ column_major(node["transform"]) if node.get("transform") else above.matrix,
-            adds=node["refine"].upper() == "ADD" if node.get("refine") else above.adds,
+            matrix=matrix,
+            adds=node["refine"].text().upper() == "ADD" if node["refine"] else above.adds,
             depth=above.depth + 1,
+            anchor=matrix if anchors else above.anchor,
         )
         contents, tilesets, missing = self._follow(_uris(node), here)
-        below = node.get("children") or []
+        below = node["children"]
         return Tile(
             key,
             contents,
             missing,
-            float(node.get("geometricError") or 0),
+            _error(node["geometricError"]),
             here.adds,
-            node.get("boundingVolume") or {},
+            node["boundingVolume"],
             here.matrix,
             partial(self._children, below, tilesets, here, key) if below or tilesets else None,
             linked=bool(tilesets),
         )
 
-    def _children(
-        self, below: list[Json] | Callable[[], list[Json]], tilesets: list[Entry], here: _Above, key: str
-    ) -> list[Tile]:
+    def _children(self, below: Json, tilesets: list[Entry], here: _Above, key: str) -> list[Tile]:
         with limits.reading(here.files[-1]):
-            nodes = below() if callable(below) else below
+            nodes = Json(below.value()) if callable(below.value) else below
             tiles = [self._tile(node, here, f"{key}/{index}") for index, node in enumerate(nodes)]
         return tiles + [self._tileset(file, here, f"{key}/t{index}") for index, file in enumerate(tilesets)]
 
     def _follow(self, uris: list[str], here: _Above) -> tuple[list[Content], list[Entry], list[str]]:
-        contents, tilesets, missing = [], [], []
+        contents = []
+        tilesets = []
+        missing = []
         for uri in uris:
             file = _find(here.files[-1], uri)
             if file is None:
                 missing.append(_name(here.files[-1], uri))
-            elif _is_tileset(file):
+                continue
+            self._files.add(file)
+            if _is_tileset(file):
                 tilesets.append(file)
             else:
-                contents.append(Content(file, here.matrix, here.up))
+                contents.append(Content(file, here.matrix, here.up, here.anchor))
         return contents, tilesets, missing
 
     def _subtree(self, base: Entry, uri: str) -> Entry | None:
@@ -120,16 +150,23 @@ class Tree:
         return file
 
     def _use(self, file: Entry) -> None:
+        self._files.add(file)
         self._uses[file] += 1
         limits.REPEATS.check(self._uses[file], file)
 
 
+def _error(stated: Json) -> float:
+    """The error only sorts tiles into classes, so one that is quoted or not finite does no harm."""
+    if isinstance(stated.value, str | float):
+        with suppress(ValueError):
+            return float(stated.value)
+    return stated.number(0)
+
+
 def _uris(node: Json) -> list[str]:
-    several = extension(node, "3DTILES_multiple_contents")
-    contents = (
-        node.get("contents") or several.get("contents") or several.get("content") or [node.get("content")]
-    )
-    return [uri for content in contents if content and (uri := content.get("uri") or content.get("url"))]
+    several = node.extension("3DTILES_multiple_contents")
+    contents = node["contents"] or several["contents"] or several["content"] or [node["content"]]
+    return [uri.text() for content in contents if (uri := content["uri"] or content["url"])]
 
 
 def _find(base: Entry, uri: str) -> Entry | None:
@@ -147,6 +184,6 @@ def _is_tileset(file: Entry) -> bool:
     if file.data is None and file.suffix in (*SUFFIXES, ".glb", ".gltf", ".json"):
         return file.suffix == ".json"
     content = file.read()
-    return bytes(content[:64]).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{" and "root" in parse_json(
-        content, file
-    )
+    with limits.reading(file):
+        is_json = bytes(content[:64]).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{"
+        return is_json and bool(parse_json(content, file)["root"])
