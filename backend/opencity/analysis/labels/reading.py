@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 import pandas as pd
-import shapely
 
+from opencity.analysis.labels.quantities import holds_by_name
 from opencity.analysis.labels.spelling import folded, text_of
 from opencity.analysis.labels.tables import match_rows, read_columns
 from opencity.analysis.labels.values import Column, Labels
@@ -18,10 +17,9 @@ from opencity.defaults import defaults
 from opencity.errors import OpenCityError
 from opencity.outputs import PathLike
 from opencity.reporting import Reporter
-from opencity.space import Frame
+from opencity.vector_file import VectorFile
 
 _DEFAULTS = defaults("labels")
-_EQUAL_AREA = Frame("EPSG:6933")
 
 
 class LabelOptions(TypedDict, total=False):
@@ -30,7 +28,6 @@ class LabelOptions(TypedDict, total=False):
     table: PathLike | None
     key: str | None
     table_key: str | None
-    encoding: str
     kind: str
     decimal: str | None
     unknown: Sequence[str]
@@ -47,7 +44,6 @@ def read_labels(
     table: PathLike | None = None,
     key: str | None = None,
     table_key: str | None = None,
-    encoding: str = _DEFAULTS["encoding"],
     kind: str = _DEFAULTS["kind"],
     decimal: str | None = None,
     unknown: Sequence[str] = (),
@@ -66,15 +62,19 @@ def read_labels(
         raise OpenCityError(table or "key", "a table and a key go together", "Name both, or neither.")
     features = read_layer(source, layer, [key or field])
     if table and key:
-        path = Path(table).absolute()
-        cells = _from_table(path, features.table[key], table_key or key, field, encoding, reporter)
+        path = VectorFile.of(table).path
+        cells = _from_table(VectorFile.of(table), features.table[key], table_key or key, field, reporter)
     else:
-        path, cells = (
-            features.path,
-            features.table[field].astype(object).set_axis(range(1, len(features) + 1)),
-        )
-    mark = _DEFAULTS["decimal_marks"].get(decimal)
-    column = Column(f"{path}, field {field}", cells, _listed(unknown), _listed(genuine), mark)
+        path = features.path
+        cells = features.table[field].astype(object).set_axis(range(1, len(features) + 1))
+    column = Column(
+        f"{path}, field {field}",
+        cells,
+        unknown=_listed(unknown),
+        genuine=_listed(genuine),
+        decimal=_DEFAULTS["decimal_marks"].get(decimal),
+        holds="counts" if per_km2 else holds_by_name(field),
+    )
     labels = column.labels("number" if per_km2 else kind)
     if not labels.known.any():
         raise OpenCityError(column.subject, "it is empty in every row", "Choose a field that has values.")
@@ -87,10 +87,9 @@ def check_unused(options: LabelOptions) -> None:
         raise OpenCityError(given[0], "this option describes a field, and none is named", "Name the field.")
 
 
-def _from_table(
-    path: Path, keys: pd.Series, key: str, field: str, encoding: str, reporter: Reporter
-) -> pd.Series:
-    table = read_columns(path, key, field, encoding)
+def _from_table(file: VectorFile, keys: pd.Series, key: str, field: str, reporter: Reporter) -> pd.Series:
+    path = file.path
+    table = read_columns(file, key, field)
     cells = match_rows(path, keys, table)
     used = {folded(one) for one in table["key"][table.index.isin(cells.index)]}
     left = [text_of(one) for one, value in table.to_numpy() if text_of(value) and folded(one) not in used]
@@ -105,7 +104,7 @@ def _listed(codes: Sequence[str]) -> list[str]:
 
 
 def _square_km(layer: Layer) -> np.ndarray:
-    area = shapely.area(layer.shapes_in(_EQUAL_AREA)) / 1e6
+    area = layer.square_metres() / 1e6
     if not (area > 0).any():
         raise OpenCityError(layer.path, "it has no polygons to divide counts by", "Choose a polygon layer.")
     return np.where(area > 0, area, np.nan)

@@ -7,7 +7,11 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-_UNIT = re.compile(r"[$€£¥₹₩₺₽%]|(?<=\d )[^\W\d][^\s]*$|^[A-Z]{3}(?= -?\d)")
+Day = tuple[int, int, int]
+"""A year, and then its month and day with the smaller first, since their order cannot be told."""
+
+_UNIT = re.compile(r"[$€£¥₹₩₺₽%]|(?<=\d )[^\W\d][^\s]*$|(?<=\d)(?:[kKM]|m[²2]?)$|^[A-Z]{3}(?= -?\d)")
+CURRENCY = re.compile(r"[$€£¥₹₩₺₽]|EUR|USD|GBP|CHF|zł|Kč|kr\.?")
 _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 _NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:G\d{2,3})*G\d{3})(?:D\d*)?|D\d+)(?:[eE][+-]?\d+)?"
 _NUMBERS = {
@@ -53,6 +57,19 @@ def folded(cell: object) -> str:
 def unit_of(text: str) -> str:
     """The currency sign or unit beside a number, if any."""
     return "".join(_UNIT.findall(text))
+
+
+def day_of(cell: object) -> Day | None:
+    """The day that a cell stores or spells. A month's name counts as 0."""
+    if isinstance(cell, date) and cell is not pd.NaT:
+        return cell.year, min(cell.month, cell.day), max(cell.month, cell.day)
+    if isinstance(cell, str) and (
+        match := _DATES[0].fullmatch(cell.strip()) or _DATES[3].fullmatch(cell.strip())
+    ):
+        untimed = re.sub(_TIME + "$", "", cell.strip())
+        first, second = sorted([0, 0, *map(int, re.findall(r"(?<!\d)\d\d?(?!\d)", untimed))])[-2:]
+        return int(match[1]), first, second
+    return None
 
 
 def number_in(text: str, decimal: str) -> float | None:
