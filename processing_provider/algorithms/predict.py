@@ -25,6 +25,7 @@ from ...opencity_plugin.translation import tr
 from .. import labels
 from ..base import Algorithm
 from ..job import Job
+from ..parameters import add_language, language_options
 
 
 class Predict(Algorithm):
@@ -52,6 +53,7 @@ class Predict(Algorithm):
         labels.add_reading(self)
         self._add_other_labels()
         self._add_model()
+        add_language(self)
         self._add_outputs()
 
     def _add_other_labels(self) -> None:
@@ -82,6 +84,11 @@ class Predict(Algorithm):
         models = {key: tr(label) for key, label in predict["models"].items()}
         hint = tr("The default is quick, and is chosen by how it does in held-out districts.")
         self.add_choice("MODEL", tr("Model"), models, predict["model"], hint, advanced=True)
+        quantities = {key: tr(label) for key, label in predict["quantities"].items()}
+        hint = tr("A district's total is not predicted for buildings or cells, whose sum would be wrong.")
+        self.add_choice(
+            "QUANTITY", tr("Values by polygon are"), quantities, predict["quantity"], hint, advanced=True
+        )
         levels = {level: tr(label) for level, label in enumerate(defaults("score")["level_choices"])}
         hint = tr("Regions suit buildings. Whole views suit the character of a district.")
         self.add_choice("LEVELS", tr("Sizes to learn from"), levels, None, hint, advanced=True, multiple=True)
@@ -158,6 +165,8 @@ class Predict(Algorithm):
         return {
             **reading,
             **job.options("MODEL", "LEVELS", "RADIUS", "CELL_SIZE", "PREFIX", "SAVED_MODEL", "SAVE_MODEL"),
+            **job.options("QUANTITY"),
+            **language_options(job),
             "labels": job.hand_over("LABELS", labels.known_fields(job, field)).path if other else None,
             "area": job.vector_file("AREA"),
             "more_clouds": job.lines("MORE_CLOUDS"),

@@ -20,6 +20,7 @@ from opencity.analysis.labels.values import Labels
 from opencity.analysis.learning import pooling
 from opencity.analysis.learning.findings import findings, gaps
 from opencity.analysis.learning.learners import Learner, fit_linear, learners
+from opencity.analysis.learning.margins import with_margin
 from opencity.analysis.learning.models import nearest
 from opencity.analysis.learning.predictor import load_predictor
 from opencity.analysis.learning.trust import Familiar, Interval
@@ -257,3 +258,58 @@ def test_what_is_no_model_is_refused(tmp_path, write, message):
     write(tmp_path / "model.npz")
     with pytest.raises(OpenCityError, match=message):
         load_predictor(tmp_path / "model.npz")
+
+
+def test_a_bug_while_loading_a_model_is_not_called_damage(monkeypatch):
+    monkeypatch.setattr("opencity.analysis.learning.predictor.Familiar", None)
+    with pytest.raises(TypeError):
+        load_predictor(STORED / "format1-linear.npz")
+
+
+@pytest.mark.parametrize("metres", [0, 1, 3])
+@pytest.mark.parametrize("within", [None, Box(-10, -70, 20, 5), Box(900, 900, 950, 950)])
+def test_a_traced_margin_is_right_to_a_cell(metres, within):
+    ring = shapely.Point(0, 0).buffer(50, quad_segs=400) - shapely.box(-20, -20, 20, 20)
+    xy = np.random.default_rng(0).uniform(-60, 60, (3000, 2))
+    if within is not None:
+        xy = xy[shapely.contains_xy(shapely.box(within.west, within.south, within.east, within.north), xy)]
+    exact = ring.buffer(metres)
+    wrong = shapely.contains_xy(with_margin(ring, metres, within), xy) != shapely.contains_xy(exact, xy)
+    assert (shapely.distance(exact.boundary, shapely.points(xy[wrong])) < 0.4).all()
+
+
+def categories_study(count, signal, seed):
+    """Two equal categories that lie side by side, so that a held-out district unbalances the rest."""
+    rng = np.random.default_rng(seed)
+    classes = np.arange(count) % 2
+    positions = rng.uniform(0, 300, (count, 3)) * [1, 1, 0] + classes[:, None] * [150, 0, 0]
+    features = rng.standard_normal((count, 8)) + signal * classes[:, None]
+    samples = Samples.clustered(features, Labels(classes * 1.0, ("a", "b")), positions, seed)
+    report = findings(validate(samples, learners("knn"), seed, Reporter(), 0, 1))
+    return report | {"saved_model": False, "covered": 0, "unfamiliar": 0}
+
+
+@pytest.mark.parametrize("count", [16, 26])
+def test_few_labels_get_one_verdict_with_its_uncertainty_and_a_fair_baseline(count):
+    helped = {}
+    for signal in (0, 0.7, 4):
+        reports = [categories_study(count, signal, seed) for seed in range(6)]
+        helped[signal] = sum(report["spatial"]["pictures_help"] for report in reports)
+        for report in reports:
+            spatial = report["spatial"]
+            assert spatial["dummy"]["accuracy"] == 0.5 <= report["random"]["dummy"]["accuracy"]
+            low, high = spatial["accuracy_range"]
+            assert low <= spatial["accuracy"] <= high + 1e-9 and high - low > 0.09
+            text = " ".join(verdict(report) + cautions(report))
+            assert "90% confidence" in verdict(report)[0]
+            assert ("expect" in text) == ("add nothing" not in text) == spatial["pictures_help"]
+    assert helped[0] == 0 and helped[4] >= 4
+
+
+def test_the_dummy_for_numbers_is_no_worse_than_chance():
+    rng = np.random.default_rng(0)
+    xy = rng.uniform(0, 500, (30, 2))
+    report = study(rng.standard_normal((30, 4)), xy[:, 0], xy, learners("knn"))[1]["spatial"]
+    assert report["dummy"]["spearman"] == 0
+    assert report["dummy"]["mae"] == pytest.approx(np.abs(xy[:, 0] - np.median(xy[:, 0])).mean())
+    assert report["mae_range"][0] < report["mae"] < report["mae_range"][1]

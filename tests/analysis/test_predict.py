@@ -67,6 +67,7 @@ def test_the_manuals_walk_throughs(tmp_path, town, town_cloud, monkeypatch):
     prices = gpd.read_file("prices.gpkg")
     assert (prices["predicted_training"] == prices.intersects(gpd.read_file(town.sales).union_all())).all()
     assert prices.groupby("style")["predicted"].mean().sort_values().index[-1] == "modern"
+    assert prices["predicted_unfamiliar"].mean() < 0.1
 
     density = gpd.read_file("density.gpkg", columns=["area_id", "district", *COLUMNS])
     assert set(density["area_id"][density["predicted_training"]]) == set(
@@ -193,7 +194,7 @@ def test_the_fewest_labels_on_lines_with_prompts(tmp_path, run, write_layer):
     [
         ([1, 2, 3] + [None] * 9, {}, "it has only 3 labels. At least 10"),
         (["brick"] * 12, {}, "every label is 'brick'"),
-        ([*range(1900, 1911), 9999], {}, "9999 stands out"),
+        ([*range(1900, 1911), 9999], {}, "'9999' in row 12 stands out"),
         (range(12), {"field": None}, "no field is named"),
         (range(12), {"field": None, "output": "out.tif"}, "holds no polygon"),
         (range(12), {"radius": 0}, "radius: 0 is out of range"),
@@ -226,3 +227,56 @@ def test_labels_at_one_place_or_off_the_cloud(tmp_path, run, write_layer):
 def test_a_prompt_with_no_word_is_refused(town, run):
     with pytest.raises(OpenCityError, match="holds no word"):
         run(town.buildings, field="style", prompts=["?!"])
+
+
+def test_counts_by_area_are_not_given_to_smaller_places_and_means_are(tmp_path, town, run):
+    table = {"table": town.population, "key": "area_id", "field": "population", "model": "knn"}
+    run(town.census, save_model=tmp_path / "m.npz", **table)
+    for vector, options in (
+        (town.buildings, {"labels": town.census, **table}),
+        (town.sales, {"labels": town.census, **table}),
+        (town.census, {"raster": tmp_path / "r.tif", **table}),
+        (town.buildings, {"saved_model": tmp_path / "m.npz"}),
+        (None, {"saved_model": tmp_path / "m.npz", "output": "r.tif"}),
+    ):
+        with pytest.raises(OpenCityError, match=r"count or total for polygons of about 1,801 m².*--per-km2"):
+            run(vector, **options)
+    assert not (tmp_path / "r.tif").exists()
+    assert run(town.census, saved_model=tmp_path / "m.npz")[0]["predicted"].notna().all()
+    assert len(run(town.buildings, saved_model=tmp_path / "m.npz", quantity="mean")[0]) == 108
+
+    census = gpd.read_file(town.census)
+    census["price"] = census["district"].map({"old": 4301, "suburban": 3001, "modern": 5501}) + census.index
+    census.to_file(tmp_path / "means.gpkg")
+    rows, _ = run(town.buildings, labels=tmp_path / "means.gpkg", field="price", raster=tmp_path / "r.tif")
+    assert rows.groupby("style")["predicted"].mean().sort_values().index.tolist() == [
+        "suburban",
+        "old",
+        "modern",
+    ]
+
+
+def test_a_model_of_points_knows_buildings_and_not_a_lake(tmp_path, town, run, write_layer):
+    run(town.sales, field="price_m2", save_model=tmp_path / "m.npz")
+    others = [LAKE, shapely.box(20, 3, 60, 9)]
+    layer = write_layer(
+        tmp_path / "in.gpkg", [*gpd.read_file(town.buildings).translate(-550000, -5800000), *others]
+    )
+    flags = run(layer, saved_model=tmp_path / "m.npz")[0]["predicted_unfamiliar"]
+    assert flags[:-2].mean() < 0.1 and flags[-2:].all()
+
+
+def test_a_jagged_polygon_is_answered_as_its_smooth_twin_is(tmp_path, town, run, write_layer):
+    run(town.buildings, field="year", model="linear", save_model=tmp_path / "m.npz")
+    angles = np.linspace(0, 2 * np.pi, 100_000, endpoint=False)
+    radii = np.random.default_rng(0).uniform(99, 101, len(angles))
+    jagged = shapely.Polygon(150 + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)]))
+    layer = write_layer(tmp_path / "in.gpkg", [jagged, shapely.Point(150, 150).buffer(101, quad_segs=64)])
+    rows, _ = run(layer, saved_model=tmp_path / "m.npz")
+    assert rows["predicted_points"][0] == pytest.approx(rows["predicted_points"][1], rel=0.01)
+    assert rows["predicted"][0] == pytest.approx(rows["predicted"][1], abs=0.5)
+
+
+def test_prompts_are_recorded_with_their_language(town, run):
+    _, report = run(town.buildings, field="year", model="linear", prompts=["oud gebouw"], language="nl")
+    assert (report["prompts"], report["language"]) == (["oud gebouw"], "nl")

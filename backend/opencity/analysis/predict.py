@@ -1,8 +1,12 @@
 """`predict`: learn from a few labels, predict the rest, and say how far to trust the result."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
+
+import numpy as np
 
 from opencity.analysis.columns import check_prefix
 from opencity.analysis.labels.reading import LabelOptions, check_unused
@@ -11,13 +15,15 @@ from opencity.analysis.learning.clouds import Encoding, Placed
 from opencity.analysis.learning.delivery import Delivery, Prediction
 from opencity.analysis.learning.lesson import Lesson
 from opencity.analysis.learning.predictor import Predictor, load_predictor
+from opencity.analysis.learning.support import Support
 from opencity.analysis.learning.targets import Targets
-from opencity.analysis.options import check_range
+from opencity.analysis.options import check_choice, check_range
 from opencity.cloud.reader import Cloud, open_cloud
 from opencity.defaults import defaults
 from opencity.errors import OpenCityError
 from opencity.outputs import PathLike
 from opencity.reporting import Reporter, TerminalReporter
+from opencity.scoring.phrases import Phrases
 
 _DEFAULTS = defaults("predict")
 
@@ -34,6 +40,8 @@ def predict(
     more_clouds: Sequence[PathLike] = (),
     model: str = _DEFAULTS["model"],
     prompts: Sequence[str] = (),
+    language: str | None = None,
+    quantity: str = _DEFAULTS["quantity"],
     levels: Sequence[int] | None = None,
     radius: float = _DEFAULTS["radius"],
     seed: int = _DEFAULTS["seed"],
@@ -51,11 +59,14 @@ def predict(
 
     With no `field`, `vector` holds footprints that were mapped in `area`, and `output` is a raster of their
     probability. With a `saved_model` nothing is learnt. A `raster` covers `cloud`, and not `more_clouds`.
+    `quantity` is auto, total or mean: a total by polygon is not predicted for places of another size.
+    `language` is that of the `prompts`, by default the system's.
     """
     reporter = reporter or TerminalReporter()
-    inputs = [vector, labels, area, saved_model, reading.get("table")]
-    targets = Targets.checked(output, raster, save_model, report, html, inputs)
+    targets = Targets.checked(output, raster, save_model, report, html)
     check_prefix(prefix)
+    check_choice("quantity", quantity, _DEFAULTS["quantities"])
+    phrases = Phrases.of(prompts, language)
     if cell_size is not None:
         check_range("cell size", cell_size, 1, 1000)
     _check_request(targets, vector, field, labels, area, saved_model)
@@ -63,25 +74,44 @@ def predict(
         check_unused(reading)
     clouds = _open_alike([cloud, *more_clouds], reporter)
     own_labels = bool(field and not labels)
-    placed = (
-        Placed(read_layer(vector, layer), clouds) if vector and targets.layer and not own_labels else None
-    )
+    placed = None
+    if vector and targets.layer and not own_labels:
+        placed = Placed(read_layer(vector, layer), clouds)
+        placed.layer.check_fields()
+    check = partial(_check_sizes, placed, targets.raster, cell_size or _DEFAULTS["cell_sizes"]["field"])
     training = None
     if saved_model:
         predictor = _load_for(clouds, Path(saved_model).absolute(), reporter)
+        if support := predictor.support:
+            check(
+                predictor.field,
+                support if quantity == "auto" else replace(support, totals=quantity == "total"),
+            )
     else:
         lesson = Lesson(
-            clouds, model, prompts, levels, radius, seed, reporter, own_labels and bool(targets.layer)
+            clouds, model, phrases, levels, radius, seed, reporter, own_labels and bool(targets.layer)
         )
         source, name = (labels, None) if labels else (vector or "", layer)
         training = (
-            lesson.of_field(source, name, field, reading)
+            lesson.of_field(source, name, field, quantity, reading, check)
             if field
             else lesson.of_footprints(source, name, area, cell_size or _DEFAULTS["cell_sizes"]["footprints"])
         )
-        predictor, placed = training.predictor, training.placed if own_labels else placed
+        predictor = training.predictor
+        placed = training.placed if own_labels else placed
     cell_size = cell_size or predictor.pooling.cell_size or _DEFAULTS["cell_sizes"]["field"]
     return Delivery(targets, prefix, cell_size, reporter).deliver(predictor, training, clouds[0], placed)
+
+
+def _check_sizes(
+    placed: Placed | None, raster: Path | None, cell_size: float, field: str, support: Support
+) -> None:
+    """Refuse to carry totals to another layer's features, or to a raster's cells, of another size."""
+    if placed and support.totals:
+        typical = float(np.median(placed.layer.square_metres()[placed.near]))
+        support.check(field, placed.layer.path, "features", typical)
+    if raster:
+        support.check(field, raster, "cells", cell_size**2)
 
 
 def _check_request(

@@ -2,7 +2,7 @@
 
 import argparse
 
-from opencity.commands import add_levels_argument
+from opencity.commands import add_language_argument, add_levels_argument
 from opencity.commands.evaluate import add_label_arguments
 from opencity.defaults import defaults
 
@@ -22,6 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prefix", help="the name of the new column, and the start of the others'")
     group = parser.add_argument_group("the model")
     group.add_argument("--model", choices=defaults("predict")["models"], help="what kind to fit")
+    group.add_argument(
+        "--quantity",
+        choices=defaults("predict")["quantities"],
+        help="whether values add up over their polygons",
+    )
     group.add_argument("--save-model", metavar="FILE.npz", help="keep the model for other clouds")
     group.add_argument("--saved-model", metavar="FILE.npz", help="apply a kept model, and learn nothing")
     group.add_argument("--radius", type=float, metavar="METRES", help="what counts round a point or line")
@@ -31,5 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("prompts", "TEXT", "phrases whose scores may serve where labels are very few"),
     ):
         group.add_argument(f"--{name}", nargs="+", action="extend", metavar=metavar, help=meaning)
+    add_language_argument(parser)
     add_levels_argument(parser)
     add_label_arguments(parser)

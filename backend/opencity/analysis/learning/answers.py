@@ -44,6 +44,12 @@ def answer_rows(
     trained_on = _trained_on(placed, training) & covered
     if training and training.placed is placed:
         unfamiliar &= ~trained_on
+    if predictor.support and predictor.support.is_points:
+        # A whole building, walls and all, is unlike any spot on a roof, so compare a spot with the spots.
+        rows = np.flatnonzero(unfamiliar & (shapely.get_dimensions(placed.shapes[0]) == 2))
+        if len(rows):
+            for found in placed.centres().pool(predictor.pooling, rows, reporter, "Predicting", end, end):
+                unfamiliar[found.rows] = predictor.familiar.excludes(found.features)
     columns = dict(zip(names, answers.T, strict=True))
     columns |= {"_training": trained_on, "_unfamiliar": unfamiliar, "_points": placed.points}
     if predictor.classes:
@@ -65,7 +71,7 @@ def _trained_on(placed: Placed, training: Training | None) -> np.ndarray:
     elif training:
         for shapes, labelled in zip(placed.shapes, training.placed.shapes, strict=True):
             inner = shapely.point_on_surface(labelled[training.rows])
-            flags[shapely.STRtree(shapes).query(inner, "dwithin", 0.01)[1]] = True
+            flags[shapely.STRtree(inner).query(shapes, "dwithin", 0.01)[0]] = True
     return flags
 
 

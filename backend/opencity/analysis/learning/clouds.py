@@ -1,6 +1,7 @@
 """One or several clouds whose features can be compared, and a layer's features on them."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,6 +93,15 @@ class Placed:
                 self.points[kept.rows], self.home[kept.rows] = kept.points, number
                 if len(kept.rows):
                     yield kept
+
+    def centres(self) -> "Placed":
+        """The same rows, each as a point that lies on it."""
+        points = copy(self)
+        points.shapes = [shapely.point_on_surface(shapes) for shapes in self.shapes]
+        points.points = self.points.copy()
+        points.home = self.home.copy()
+        points._kept = None
+        return points
 
     def map_positions(self, rows: np.ndarray, number: int) -> np.ndarray:
         """(rows, 2) centres in the CRS of cloud `number`, NaN for rows that belong to another."""

@@ -33,7 +33,7 @@ def labelled_cells(
             mapped = shapely.union_all(_polygons(area, limits[number]))
         x, y = _centres(mapped & reach(cloud, 0), cell_size, CELLS // len(clouds), rng).T
         inside = np.zeros(len(x))
-        inside[shapely.STRtree(shapes).query(shapely.points(x, y), "intersects")[0]] = 1
+        inside[shapely.STRtree(shapely.points(x, y)).query(shapes, "intersects")[1]] = 1
         corners = np.array([x, y, x, y]) + np.array([[-0.5], [-0.5], [0.5], [0.5]]) * cell_size
         cells = shapely.box(*corners / cloud.frame.metres_per_unit)
         table = gpd.GeoDataFrame({"inside": inside}, geometry=cells, crs=cloud.frame.crs)

@@ -9,6 +9,7 @@ import shapely
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from opencity.analysis.learning.margins import with_margin
 from opencity.cloud.chunk import Chunk
 from opencity.scoring.surface import side_by_side
 from opencity.space import Box
@@ -95,8 +96,8 @@ class Pooling:
         found: dict[int, np.ndarray] = {}
         pairs = 0
         for row, shape, metres in zip(rows.tolist(), shapes[rows], reach[rows].tolist(), strict=True):
-            # Even a buffer of 0 is a copy, which this thread may prepare while another reads the shape.
-            if len(inside := _inside(shape.buffer(metres, quad_segs=4), x, y)):
+            # Even a margin of 0 gives a copy, which this thread may prepare while another reads the shape.
+            if len(inside := _inside(with_margin(shape, metres, chunk.box), x, y)):
                 found[row], pairs = usable[inside], pairs + len(inside)
             if found and (row == rows[-1] or pairs > _PAIRS_AT_ONCE or len(found) == ROWS_AT_ONCE):
                 starts = np.cumsum([0, *map(len, found.values())])

@@ -12,6 +12,7 @@ from opencity.analysis.learning.findings import findings
 from opencity.analysis.learning.learners import Learner
 from opencity.analysis.learning.pooling import Pooling
 from opencity.analysis.learning.predictor import Predictor
+from opencity.analysis.learning.support import Support
 from opencity.analysis.learning.trust import Familiar, Interval
 from opencity.analysis.learning.validation import FOLDS, Samples, Validation, validate
 from opencity.errors import OpenCityError
@@ -45,6 +46,7 @@ def train(
     field: str,
     labels: Labels,
     pooling: Pooling,
+    support: Support | None,
     candidates: Sequence[Learner],
     seed: int,
     reporter: Reporter,
@@ -68,6 +70,7 @@ def train(
         None if known.classes else Interval.fit(validation.held_out()[:, 0], known.values),
         Familiar.fit(features, samples.folds),
         findings(validation),
+        support,
     )
     return Training(predictor, validation, placed, rows)
 

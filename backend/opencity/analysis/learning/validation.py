@@ -93,12 +93,12 @@ def validate(
     rng, rows = np.random.default_rng(seed), np.arange(len(samples))
     marks = (start + (end - start) * np.array([0, 0.55, 0.75, 0.9])).tolist()
     folds = reporter.track(list(_folds(rows, samples.folds)), "Validating by district", *marks[:2])
-    spatial = [_trial(samples, candidates, *split, not samples.labels.classes) for split in folds]
+    spatial = [_trial(samples, candidates, *split, rows, not samples.labels.classes) for split in folds]
     cut = max(round(TRAINING_SHARE * len(rows)), _LEAST_TRAINING)
     draws = [(order[:cut], order[cut:]) for order in (rng.permutation(rows) for _ in range(DRAWS))]
     random = [
-        _trial(samples, candidates, *split, False)
-        for split in reporter.track(draws, "Validating at random", *marks[1:3])
+        _trial(samples, candidates, train, test, test, False)
+        for train, test in reporter.track(draws, "Validating at random", *marks[1:3])
     ]
     curve = _curve(samples, spatial, rng, lambda shares: reporter.track(shares, "Learning curve", *marks[2:]))
     learner = candidates[0] if len(candidates) == 1 else _choose(samples, candidates, rows)[0]
@@ -111,15 +111,24 @@ def _folds(rows: np.ndarray, folds: np.ndarray) -> Iterator[tuple[np.ndarray, np
 
 
 def _trial(
-    samples: Samples, candidates: Sequence[Learner], train: np.ndarray, test: np.ndarray, intervals: bool
+    samples: Samples,
+    candidates: Sequence[Learner],
+    train: np.ndarray,
+    test: np.ndarray,
+    scored: np.ndarray,
+    intervals: bool,
 ) -> Trial:
+    """The dummy is the best single guess for all the rows that are `scored` together.
+
+    One fitted to the training rows would lean away from each held-out district, and do worse than chance.
+    """
     learner, interval = candidates[0], None
     if (intervals or len(candidates) > 1) and len(np.unique(samples.folds[train])) > 1:
         learner, rows, inner = _choose(samples, candidates, train)
         interval = Interval.fit(inner[:, 0], samples.labels.values[rows]) if intervals else None
     estimates = {
         "model": samples.estimate(learner, train, test),
-        "dummy": samples.estimate(DUMMY, train, test),
+        "dummy": samples.estimate(DUMMY, scored, test),
         "coordinates": replace(samples, features=samples.positions).estimate(NEAREST, train, test),
     }
     return Trial(
@@ -158,8 +167,10 @@ def _curve(
         point: dict[str, float] = defaultdict(float, labels=round(share * size))
         for trial, order in zip(spatial, orders, strict=True):
             train = order[: max(round(share * len(order)), 1)]
-            for name, learner in (("model", trial.learner), ("dummy", DUMMY)):
-                found = trial.estimates[name] if share == 1 else samples.estimate(learner, train, trial.test)
+            model = (
+                trial.estimates["model"] if share == 1 else samples.estimate(trial.learner, train, trial.test)
+            )
+            for name, found in (("model", model), ("dummy", trial.estimates["dummy"])):
                 point[name] += float(samples.losses(found, trial.test).sum()) / len(samples)
         curve.append(dict(point))
     return curve

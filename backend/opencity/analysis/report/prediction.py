@@ -46,9 +46,9 @@ def _tables(page: Page, report: Mapping[str, Any]) -> None:
         metres = f"{found['metres_to_training']:,.0f} m"
         page.text(f"{method} Half of the test labels lay within {metres} of a training label.", "note")
     page.text(
-        "The coordinates model averages the five nearest labels. The dummy guesses the training labels' "
-        "median, or their commonest category; as that shifts away from each held-out district, its Spearman "
-        "can be negative. F1 is the mean over the categories, or over five quantile bins.",
+        "The coordinates model averages the five nearest labels. The dummy is the best that can be done "
+        "without looking at the place: the median or the commonest category of the labels that it is scored "
+        "on. F1 is the mean over the categories, or over five quantile bins.",
         "note",
     )
 

@@ -1,11 +1,11 @@
 """A prediction's findings in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opencity.analysis.report.page import readable
 
-_BASELINES = {"dummy": "giving every place the same guess", "coordinates": "copying the nearest labels"}
+_BASELINES = {"dummy": "Giving every place the same guess", "coordinates": "Copying the nearest labels"}
 _COVERAGE_BAND = 0.85, 0.95
 _OVERCONFIDENT = 0.1
 _FEW_LABELS = 50
@@ -14,11 +14,20 @@ _MANY_UNFAMILIAR = 0.1
 
 
 def verdict(report: Mapping[str, Any]) -> list[str]:
-    """What to expect where, and which of the two applies here."""
-    spatial, random, gaps = report["spatial"], report["random"], report.get("gaps")
+    """One verdict with its figure, and then the findings behind it."""
+    spatial = report["spatial"]
+    random = report["random"]
+    gaps = report.get("gaps")
+    measured = f"{_figure(spatial)}. {_comparison(spatial)}"
+    if spatial["pictures_help"]:
+        headline = f"The pictures help. In a new district, expect {measured}"
+    elif random["pictures_help"]:
+        headline = f"The pictures are shown to help only between labels. Held-out districts gave {measured}"
+    else:
+        headline = f"The pictures are not shown to help. Held-out districts gave {measured}"
     lines = [
-        f"In a new district, expect {_figure(spatial)}. This is the headline figure. {_use(spatial)}",
-        f"In the gaps between labels, expect {_figure(random)}. {_use(random)}",
+        headline,
+        f"Between labels, learning from 30% of them gave {_figure(random)}. {_comparison(random)}",
     ]
     if gaps and gaps["share"] is not None:
         lines.append(
@@ -71,19 +80,28 @@ def cautions(report: Mapping[str, Any]) -> list[str]:
 
 
 def _figure(found: Mapping[str, Any]) -> str:
+    """The figure with its confidence interval, which the random split and some saved models lack."""
     if "accuracy" in found:
-        return f"{found['accuracy']:.0%} of the predictions to be right"
+        ends = [f"{end:.0%}" for end in found.get("accuracy_range", ())]
+        return f"an accuracy of {found['accuracy']:.0%}{_interval(ends)}"
+    ends = [readable(end) for end in found.get("mae_range", ())]
     ranks = "" if found["spearman"] is None else f" and a rank correlation of {found['spearman']:.2f}"
-    return f"a mean error of {readable(found['mae'])}{ranks}"
+    return f"a mean error of {readable(found['mae'])}{_interval(ends)}{ranks}"
 
 
-def _use(found: Mapping[str, Any]) -> str:
-    rival = _BASELINES[found["best_baseline"]]
-    if found["pictures_help"]:
-        return f"The pictures cut the error by {found['gain']:.0%} against {rival}."
-    if found["gain"] > 0:
-        return (
-            f"The pictures add nothing certain: the error is {found['gain']:.0%} below that of {rival}, "
-            f"and was lower in {found['wins']} of 5 trials."
-        )
-    return f"The pictures add nothing: {rival} does as well or better."
+def _comparison(found: Mapping[str, Any]) -> str:
+    rival = found["best_baseline"]
+    ends = [_change(end) for end in found.get("gain_range", ())]
+    if "accuracy" in found:
+        figure = f"has an accuracy of {found[rival]['accuracy']:.0%}, and the model's Brier score"
+    else:
+        figure = f"has a mean error of {readable(found[rival]['mae'])}, and the model's"
+    return f"{_BASELINES[rival]} {figure} is {_change(found['gain'])}{_interval(ends)}."
+
+
+def _change(gain: float) -> str:
+    return f"{abs(gain):.0%} {'lower' if gain >= 0 else 'higher'}"
+
+
+def _interval(ends: Sequence[str]) -> str:
+    return f" (90% confidence: {' to '.join(ends)})" if ends else ""
