@@ -5,12 +5,13 @@ import threading
 import time
 from contextlib import closing
 
+import httpx2
 import numpy as np
 import pytest
 
 from opencity import OpenCityError
 from opencity.rating.asking import Asking
-from opencity.rating.endpoint import Endpoint
+from opencity.rating.endpoint import Endpoint, key_for
 from opencity.rating.pace import Pace
 from opencity.rating.question import Question
 from opencity.rating.store import AnswerStore
@@ -95,10 +96,31 @@ def test_a_proxy_is_used_except_for_this_computer(server, monkeypatch):
         assert (len(server.requests), len(proxy.requests)) == (1, 1)
 
 
-def test_the_key_does_not_cross_a_network_unencrypted(server, monkeypatch):
-    monkeypatch.setattr("opencity.rating.endpoint._on_this_computer", lambda url: False)
-    assert "unencrypted" in refusal(server.address)
-    assert not server.requests
+@pytest.mark.parametrize(
+    ("address", "in_clear"),
+    [
+        ("http://chat.example/v1", True),
+        ("http://192.0.2.7:8000/v1", True),
+        ("http://[2001:db8::1]/v1", True),
+        ("http://localhost.example/v1", True),
+        ("http://127.0.0.1.example/v1", True),
+        ("https://chat.example/v1", False),
+        ("http://localhost:8000/v1", False),
+        ("http://LOCALHOST/v1", False),
+        ("http://127.0.0.1:8000/v1", False),
+        ("http://[::1]:8000/v1", False),
+    ],
+)
+def test_the_key_does_not_cross_a_network_unencrypted(monkeypatch, address, in_clear):
+    """The address is only parsed: no client is made, and nothing is sent."""
+    monkeypatch.setenv("OPENCITY_API_KEY", KEY)
+    if in_clear:
+        with pytest.raises(OpenCityError, match="unencrypted"):
+            key_for(httpx2.URL(address))
+    else:
+        assert key_for(httpx2.URL(address)) == KEY
+    monkeypatch.delenv("OPENCITY_API_KEY")
+    assert key_for(httpx2.URL(address)) == ""
 
 
 @pytest.mark.parametrize(
@@ -232,3 +254,56 @@ def test_a_cut_off_line_loses_only_itself(server):
     path.write_bytes(path.read_bytes()[:-3] + b"\0\xff")
     AnswerStore("test").add("new", "7")
     assert AnswerStore("test").answers == {"0": "0", "1": "1", "new": "7"}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"error": {"message": "Overloaded", "code": 502}},
+        {"error": "Overloaded"},
+        [{"error": {"message": "Overloaded", "code": 503, "status": "UNAVAILABLE"}}],
+        {"errors": [{"message": "Overloaded"}]},
+        {"object": "error", "message": "Overloaded"},
+        {"choices": [{"message": {"content": ""}, "error": {"message": "Overloaded", "code": 502}}]},
+        {"choices": [{"message": {"content": "7"}, "finish_reason": "error"}], "error": "Overloaded"},
+    ],
+)
+def test_an_error_under_status_200_is_tried_again_and_never_stored(server, body):
+    server.answer = lambda request: Reply(body)
+    answers, (failure,) = ask(server.address, 1)
+    assert (answers, len(server.requests)) == ({}, 3) and "(Overloaded)" in failure
+    server.answer = lambda request: Reply(body) if len(server.requests) < 5 else says("5")
+    assert ask(server.address, 1) == ({"0": "5"}, [])
+
+
+@pytest.mark.parametrize("error", [{"code": 429}, {"code": "429"}, {"code": "rate_limit_exceeded"}])
+def test_429_under_status_200_is_waited_out(server, error):
+    busy = Reply({"choices": [{"message": {}, "error": error}]}, headers={"Retry-After": 0.05})
+    server.answer = lambda request: busy if request.number < 5 else says("5")
+    assert ask(server.address, 1) == ({"0": "5"}, [])
+    assert np.diff([request.time for request in server.requests]).min() >= 0.05
+
+
+@pytest.mark.parametrize("barred", [{0}, {1, 2, 3, 4}])
+def test_403_for_a_picture_skips_it(server, barred):
+    server.answer = lambda request: fails(403, "Input flagged") if request.number in barred else says("5")
+    answers, failures = ask(server.address)
+    assert set(map(int, answers)) == set(range(6)) - barred
+    assert failures == ["it answered 403 Forbidden (Input flagged)"] * len(barred)
+
+
+def test_403_for_every_picture_points_at_the_key(server):
+    server.answer = lambda request: fails(403)
+    assert "Check the key" in refusal(server.address, pictures=50, concurrency=4)
+    assert len(server.requests) == 3
+
+
+def test_an_error_in_a_list_is_shown(server):
+    server.answer = lambda request: Reply([{"error": {"code": 400, "message": "Unknown field"}}], 400)
+    assert "400 Bad Request (Unknown field)" in refusal(server.address)
+
+
+def test_an_empty_answer_of_unknown_cause_is_asked_again(server):
+    AnswerStore("test").path.write_text('\n["0", ""]\n["1", "7"]')
+    AnswerStore("test").add("2", "")
+    assert AnswerStore("test").answers == {"1": "7", "2": ""}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from queue import SimpleQueue
 
 from opencity.errors import OpenCityError
-from opencity.rating.endpoint import Endpoint, Failure, excerpt
+from opencity.rating.endpoint import CHECK_KEY, Endpoint, Failure, Forbidden, excerpt
 from opencity.rating.pace import Pace
 from opencity.rating.question import Question
 from opencity.rating.store import AnswerStore
@@ -17,7 +17,7 @@ _PATIENCE = 10
 
 
 class Asking:
-    """Until one answer has come, pictures go one at a time, so a wrong key gives away only the first."""
+    """Until one answer has come, pictures go one at a time, so a wrong key gives away very few."""
 
     def __init__(self, endpoint: Endpoint, question: Question, store: AnswerStore, pace: Pace) -> None:
         self._endpoint, self._question, self._store, self._pace = endpoint, question, store, pace
@@ -73,12 +73,16 @@ class Asking:
         """A rerun starts with the pictures that failed. Those that always do must not bar the way."""
         self.failures.append(failure)
         self._store.add(name, None)
+        if isinstance(failure, Forbidden) and self._answered:
+            return
         self._in_a_row += not (self._store.answers and name in self._store.failed_before)
         if self._in_a_row == _MOST_FAILURES_IN_A_ROW:
             raise self.unanswered()
 
     def unanswered(self) -> OpenCityError:
         remedy = "Check the server, and that the model takes pictures. Then run it again."
+        if isinstance(self.failures[-1], Forbidden):
+            remedy = f"{CHECK_KEY} If it is right, the server bars these pictures."
         return OpenCityError(self._endpoint.url, str(self.failures[-1]), remedy)
 
 

@@ -21,14 +21,20 @@ _ROUTE = "/chat/completions"
 _MOST_BYTES = 1 << 20
 _CONNECT_SECONDS = 10
 _FILTERED = "content_filter", "content_policy_violation"
-_CHECK_KEY = f"Check the key: it comes from QGIS's authentication store, or from the variable {KEY_VARIABLE}."
+_THROTTLED = re.compile(r"(?i)rate.?limit|too many requests|resource.exhausted|\b429\b")
+_BARRED_ACCOUNT = re.compile(r"(?i)\bkey\b|credential|country|(use|access to) (this |the )?model")
+CHECK_KEY = f"Check the key: it comes from QGIS's authentication store, or from the variable {KEY_VARIABLE}."
 _TOP_UP = "Add credit to the account, and run it again."
 _CHECK_ADDRESS = "Check the model's name, and the address: it usually ends in /v1."
-_HOPELESS = {401: _CHECK_KEY, 402: _TOP_UP, 403: _CHECK_KEY, 404: _CHECK_ADDRESS, 405: _CHECK_ADDRESS}
+_HOPELESS = {401: CHECK_KEY, 402: _TOP_UP, 404: _CHECK_ADDRESS, 405: _CHECK_ADDRESS}
 
 
 class Failure(Exception):
     """This picture got no answer, though another may."""
+
+
+class Forbidden(Failure):
+    """The server bars this picture. If it bars all from the start, the key is the likelier cause."""
 
 
 class Passing(Failure):
@@ -44,7 +50,7 @@ class Endpoint:
 
     def __init__(self, address: str, model: str, temperature: float | None, timeout: float) -> None:
         self.url, self._timeout, self._reached = _chat_url(address), timeout, False
-        self._key = _key(self.url)
+        self._key = key_for(self.url)
         if not model.strip():
             raise OpenCityError(
                 "--model", "none was given", "Name a model of the endpoint that sees pictures."
@@ -68,11 +74,13 @@ class Endpoint:
         picture = {"url": f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"}
         content = [{"type": "text", "text": prompt}, {"type": "image_url", "image_url": picture}]
         response, body = self._post({**self.settings, "messages": [{"role": "user", "content": content}]})
-        if response.is_success:
+        error = _error_in(body)
+        if response.is_success and error is None:
             return self._hidden(_words(body))
-        if response.status_code == 400 and any(code in body for code in _FILTERED):
+        status = _status_of(error) if response.is_success else response.status_code
+        if status == 400 and any(code in body for code in _FILTERED):
             return ""
-        raise self._error(response, body)
+        raise self._error(status, response.headers, body)
 
     def _post(self, request: dict[str, Any]) -> tuple[httpx2.Response, str]:
         deadline, body = time.monotonic() + self._timeout, b""
@@ -97,10 +105,9 @@ class Endpoint:
             raise Passing(f"the connection broke ({self._quoted(str(error))})") from None
         return response, body.decode("utf-8", "replace")
 
-    def _error(self, response: httpx2.Response, body: str) -> Exception:
-        status = response.status_code
+    def _error(self, status: int, headers: httpx2.Headers, body: str) -> Exception:
         if 300 <= status < 400:
-            elsewhere = self._quoted(response.headers.get("location", "").partition("?")[0])
+            elsewhere = self._quoted(headers.get("location", "").partition("?")[0])
             remedy = "Nothing was sent there. If you trust that address, give it as the endpoint."
             return OpenCityError(self.url, f"it redirects to {elsewhere or 'another address'}", remedy)
         # A server that refuses a key often quotes a part of it.
@@ -108,11 +115,13 @@ class Endpoint:
         cause = f"it answered {status} {httpx2.codes.get_reason_phrase(status)}" + (
             f" ({detail})" if detail else ""
         )
+        if status == 403 and _BARRED_ACCOUNT.search(detail):
+            return OpenCityError(self.url, cause, CHECK_KEY)
         if status in _HOPELESS or "insufficient_quota" in body:
             return OpenCityError(self.url, cause, _HOPELESS.get(status, _TOP_UP))
         if status in (408, 409, 429) or status >= 500:
-            return Passing(cause, _seconds_to_wait(response.headers), throttled=status == 429)
-        return Failure(cause)
+            return Passing(cause, _seconds_to_wait(headers), throttled=status == 429)
+        return Forbidden(cause) if status == 403 else Failure(cause)
 
     def _hidden(self, text: str) -> str:
         """Local servers take any key, such as "1". That is no secret, and may be the rating itself."""
@@ -138,16 +147,15 @@ def _chat_url(address: str) -> httpx2.URL:
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
         raise OpenCityError("--endpoint", "this is no http:// or https:// address", remedy)
     if url.userinfo or url.query or url.fragment:
-        raise OpenCityError(
-            "--endpoint", "it holds a password or parameters", f"Leave them out. {_CHECK_KEY}"
-        )
+        raise OpenCityError("--endpoint", "it holds a password or parameters", f"Leave them out. {CHECK_KEY}")
     return url.copy_with(path=url.path.rstrip("/").removesuffix(_ROUTE) + _ROUTE)
 
 
-def _key(url: httpx2.URL) -> str:
+def key_for(url: httpx2.URL) -> str:
+    """Return the user's key, if any, unless it would cross a network to `url` unencrypted."""
     key = os.environ.get(KEY_VARIABLE, "").strip().strip("\"'").removeprefix("Bearer ")
     if not re.fullmatch(r"[!-~]*", key):
-        raise OpenCityError("The key", "it holds spaces or characters that no key has", _CHECK_KEY)
+        raise OpenCityError("The key", "it holds spaces or characters that no key has", CHECK_KEY)
     if key and url.scheme == "http" and not _on_this_computer(url):
         remedy = f"Use https://, or give no key and unset {KEY_VARIABLE}."
         raise OpenCityError(url, "the key would cross the network unencrypted", remedy)
@@ -173,13 +181,50 @@ def _words(body: str) -> str:
         raise Failure("the reply is no chat completion") from None
 
 
+def _unwrapped(body: str) -> dict[str, Any]:
+    """Return a reply's JSON object. Gemini wraps it in a list."""
+    with suppress(ValueError, RecursionError):
+        found = _first(json.loads(body))
+        return found if isinstance(found, dict) else {"detail": found}
+    return {}
+
+
+def _first(value: Any) -> Any:
+    return value[0] if value and isinstance(value, list) else value
+
+
+def _error_in(body: str) -> Any:
+    """Return the error that a reply holds, or None.
+
+    A gateway sends its status before the model has answered, so it reports a failure under 200: at the top,
+    or in the choice, as OpenRouter does.
+    """
+    reply = _unwrapped(body)
+    choice = _first(reply.get("choices"))
+    choice = choice if isinstance(choice, dict) else {}
+    if error := reply.get("error") or reply.get("errors") or choice.get("error"):
+        return _first(error)
+    if reply.get("object") == "error":
+        return reply
+    return "the model failed" if choice.get("finish_reason") == "error" else None
+
+
+def _status_of(error: Any) -> int:
+    """Return the HTTP status that an error stands for. One that names none is the server's, and may pass."""
+    fields = error if isinstance(error, dict) else {}
+    for name in "code", "status", "status_code":
+        if re.fullmatch(r"[45]\d\d", str(fields.get(name))):
+            return int(fields[name])
+    if fields.get("code") == "invalid_api_key":
+        return 401
+    return 429 if _THROTTLED.search(str(error)) else 500
+
+
 def _complaint(body: str) -> str:
-    """The message in a JSON error, in the layouts of OpenAI, Ollama, vLLM and FastAPI."""
-    with suppress(ValueError, AttributeError, RecursionError):
-        found = json.loads(body)
-        found = found.get("error") or found.get("detail") or found
-        return str(found.get("message", "") if isinstance(found, dict) else found)
-    return ""
+    """Return the message of a JSON error, in the layouts of OpenAI, Gemini, Ollama, vLLM and FastAPI."""
+    reply = _unwrapped(body)
+    found = _error_in(body) or _first(reply.get("detail")) or reply
+    return str(found.get("message") or found.get("msg") or "" if isinstance(found, dict) else found)
 
 
 def _seconds_to_wait(headers: httpx2.Headers) -> float | None:

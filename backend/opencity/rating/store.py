@@ -8,6 +8,9 @@ from opencity.cache import cache_folder
 from opencity.cloud.manifest import digest
 from opencity.outputs import check_folder, writing
 
+_WITHHELD = "withheld"
+"""It marks an answer that the model filtered or cut off. An empty one without it may be a server's error."""
+
 
 class AnswerStore:
     """The answers to one question about one city. `identity` is all that decides them but the camera."""
@@ -22,15 +25,15 @@ class AnswerStore:
             file.seek(0)
             for line in file:
                 with suppress(ValueError, TypeError):  # A line that a crash cut off is asked for again.
-                    picture, answer = json.loads(line)
+                    picture, answer, *marks = json.loads(line)
                     if answer is None:
                         self.failed_before.add(picture)
-                    else:
+                    elif answer or _WITHHELD in marks:
                         self.answers[picture] = str(answer)
 
     def add(self, picture: str, answer: str | None) -> None:
         """None notes a failure. The line break comes first, so that no cut-off line spoils the next."""
         with self._lock, writing(self.path), self.path.open("a", encoding="ascii") as file:
-            file.write("\n" + json.dumps([picture, answer]))
+            file.write("\n" + json.dumps([picture, answer, _WITHHELD] if answer == "" else [picture, answer]))
             if answer is not None:
                 self.answers[picture] = answer
