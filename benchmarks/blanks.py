@@ -69,7 +69,9 @@ def meshes() -> None:
         for pitch, before, after in zip((90, 50), _pictures(raw), _pictures(source), strict=True):
             blank = _true_blanks(before, grey, least)
             gone = before.shown & ~after.shown
-            real = before.shown & ~ndimage.binary_dilation(blank)
+            # Slivers of paint are too thin to be told by shape, and pixels beside a blank are mixed with it.
+            paint = blank | (gone & _is_grey(before, 128))
+            real = before.shown & ~ndimage.maximum_filter(paint, 3)
             found = 100 * gone[blank].mean() if blank.any() else ""
             rows.append([name, pitch, 100 * blank[before.shown].mean(), found, 100 * gone[real].mean()])
             marked = np.where(gone[..., None], np.uint8([255, 0, 255]), before.rgb)
@@ -84,12 +86,12 @@ def collars() -> None:
         labels = truth.labels_of(picture)
         down, right = np.indices(labels.shape)
         collar = right < 220 - 0.36 * down
-        plain = {
-            dtype: _scores(picture, dtype, 0, collar & False) for dtype in {it for it, _ in FILLS.values()}
-        }
+        plain = [_scores(picture, dtype, 0, collar & False) for dtype in ("uint16", "uint8")]
         for name, (dtype, fill) in FILLS.items():
             scores = _scores(picture, dtype, fill, collar)
-            aucs = [truth.auc(each[~collar], labels[~collar] == 1) for each in (plain[dtype], scores)]
+            aucs = [
+                truth.auc(each[~collar], labels[~collar] == 1) for each in (plain[dtype == "uint8"], scores)
+            ]
             inner = ndimage.binary_erosion(collar, iterations=5, border_value=1)
             rows.append([picture.stem, name, *aucs, 100 * np.isfinite(scores[inner]).mean()])
     table(rows)
@@ -117,11 +119,14 @@ def _pictures(source: Source) -> Iterator[Picture]:
         yield renderer.render(Camera(tuple(box.corners().mean(axis=0)), 0, pitch, pixels, 1 / _CELL))
 
 
+def _is_grey(picture: Picture, grey: int) -> np.ndarray:
+    return (np.abs(picture.rgb.astype(int) - grey) <= 1).all(axis=2)
+
+
 def _true_blanks(picture: Picture, grey: int | None, least: float) -> np.ndarray:
     if grey is None:
         return np.zeros_like(picture.shown)
-    same = (np.abs(picture.rgb.astype(int) - grey) <= 1).all(axis=2)
-    labels, _ = ndimage.label(ndimage.binary_opening(same))
+    labels, _ = ndimage.label(ndimage.binary_opening(_is_grey(picture, grey)))
     return (labels > 0) & (np.bincount(labels.ravel()) * _CELL**2 >= least)[labels]
 
 

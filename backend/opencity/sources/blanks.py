@@ -5,8 +5,9 @@ place or size gives it away. docs/blanks.md has the rule in words.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy import ndimage
@@ -16,22 +17,21 @@ CONTEXT_METRES = 100
 CONTEXT_CELL = 0.4
 """That picture needs no finer pixels than this, in metres."""
 
-_COLOURS_TRIED = 6
+_SEARCHED_PIXELS = 1 << 21
 _LEAST_PIXELS = 16
 _NOISE = 3
-_RINGING = 24
 _JPEG_BLOCK = 16
-_MAKERS_GREYS = (127, 128)
+_MAKERS_GREYS = ((127, 127, 127), (128, 128, 128))
 
 
 @dataclass(frozen=True)
 class FlatArea:
-    """Connected pixels of one colour, within a window of a picture."""
+    """Connected pixels of one colour, within a window of an image."""
 
     colour: tuple[int, ...]
     window: tuple[slice, slice]
     mask: np.ndarray
-    """Its pixels in the window, with any fringe that compression or resampling has left."""
+    """Its pixels in the window, with any fringe that compression has left."""
     purity: float
     """The share of exactly this colour among the connected pixels of nearly this colour.
 
@@ -51,105 +51,126 @@ class FlatArea:
         """Whether it is black or white, which are the usual fills and also what a sensor clips to."""
         return self.black or min(self.colour) >= 253
 
+    @property
+    def saturated(self) -> bool:
+        """Whether each band is empty or full, as in black, white or magenta."""
+        return all(value <= 2 or value >= 253 for value in self.colour)
 
-class Raster:
-    """A picture (3, rows, columns) of uint8, with its valid pixels and their size in metres."""
+    @property
+    def suspect(self) -> bool:
+        return self.saturated or self.purity >= 0.5
+
+
+class BlankSearch:
+    """Finds and judges the flat areas of an image (3, rows, columns) of uint8, with pixels `metres` wide."""
 
     def __init__(self, rgb: np.ndarray, valid: np.ndarray, metres: float) -> None:
-        self.rgb = rgb
         self.valid = valid
-        self.metres = metres
-        self.codes = rgb[0].astype(np.int32) << 16 | rgb[1].astype(np.int32) << 8 | rgb[2]
-        self.flat = flat_pixels(self.codes[None]) & valid
+        self._rgb = rgb
+        self._metres = metres
+        # A large image is searched at every so many pixels, to bound memory.
+        self._stride = int(np.ceil(np.sqrt(valid.size / _SEARCHED_PIXELS)))
+        self._thinned = np.ascontiguousarray(rgb[:, :: self._stride, :: self._stride])
+        self._thinned_valid = valid[:: self._stride, :: self._stride]
+        self._flat = flat_pixels(self._thinned) & self._thinned_valid
 
-    def flat_areas(self, used: np.ndarray | None = None) -> Iterator[FlatArea]:
-        """Those that may be blanks or pieces of one. `used` are the flat indices of the pixels that count."""
-        codes = self.codes[self.flat] if used is None else self.codes.take(used[self.flat.take(used)])
-        found, counts = np.unique(codes, return_counts=True)
-        usual = np.isin(found, [0x010101 * grey for grey in (0, 255, *_MAKERS_GREYS)])
-        for code in found[np.lexsort([-counts, ~usual])][: _COLOURS_TRIED + usual.sum()].tolist():
-            yield from self._areas_of(code)
+    def flat_areas(self, used: tuple[np.ndarray, np.ndarray] | None = None) -> Iterator[FlatArea]:
+        """Those that may be blanks or pieces of one, and that hold a pixel of `used` (rows, columns)."""
+        stride = self._stride
+        labels, _ = ndimage.label(self._flat)
+        sizes = np.bincount(labels[self._flat], minlength=1)
+        wanted = sizes >= min(max(_LEAST_PIXELS, 1 / (self._metres * stride) ** 2), labels.size)
+        if used:
+            wanted &= np.isin(np.arange(len(sizes)), labels[used[0] // stride, used[1] // stride])
+        boxes = ndimage.find_objects(labels * wanted[labels]) if wanted.any() else []
+        done = np.zeros(self.valid.shape, bool)
+        for label in sorted(np.flatnonzero(wanted).tolist(), key=lambda label: -sizes[label]):
+            rows, columns = boxes[label - 1]
+            box = np.array([[rows.start, columns.start], [rows.stop, columns.stop]]) * stride
+            seed = box[0] + (0, np.argmax(labels[rows.start, columns] == label) * stride)
+            if not done[tuple(seed)]:
+                area = self._area(seed, box)
+                done[area.window] |= area.mask
+                if area.suspect:
+                    yield area
 
     def is_paint(self, area: FlatArea) -> bool:
-        """Whether it is grey that stands where no photo saw, wherever in the picture it lies."""
+        """Whether it is grey that stands where no photo saw, wherever in the image it lies."""
+        if area.colour in _MAKERS_GREYS and self._in_colour:
+            return True
         if not area.neutral or area.clipped:
             return False
-        square_metres = area.mask.sum() * self.metres**2
-        if area.colour[0] in _MAKERS_GREYS and len(set(area.colour)) == 1 and self._in_colour:
-            return square_metres >= 1 and area.purity >= 0.5
-        return square_metres >= 100 and area.purity >= 0.9 and self._is_photo(area)
+        return self._square_metres(area) >= 100 and area.purity >= 0.9 and self._is_in_photo(area)
 
     def is_collar(self, area: FlatArea, outside: np.ndarray) -> bool:
         """Whether it lies round the picture and not in it, or is too large for a roof or a shadow."""
         rim = ndimage.binary_dilation(area.mask) & ~area.mask
-        outer = (rim & outside[area.window]).sum() * self.metres
-        inner = (rim & self.valid[area.window]).sum() * self.metres
-        square_metres = area.mask.sum() * self.metres**2
-        length = max(area.mask.any(axis=axis).sum() for axis in (0, 1)) * self.metres
+        outer = (rim & outside[area.window]).sum() * self._metres
+        inner = (rim & self.valid[area.window]).sum() * self._metres
         # A roof that the edge cuts has picture on three sides. A collar has more outside than picture.
         surrounds = outer >= 80 and outer >= 0.9 * inner
-        cuts_corner = area.clipped and outer >= 25 and outer >= 1.05 * inner
-        if area.clipped and (surrounds or cuts_corner):
-            return True
-        if area.purity < 0.8 or not (area.clipped or self._is_photo(area)):
+        cuts_corner = outer >= 25 and outer >= 1.05 * inner
+        if not (area.saturated and (surrounds or cuts_corner)) and area.purity < 0.8:
             return False
+        size = self._square_metres(area)
+        spans = self._spans(area.mask)
         if outer:
-            return (
-                surrounds
-                or square_metres >= 5000
-                or length >= 150
-                or self._crosses(area)
-                or (outer >= 40 and outer >= 1.05 * inner and area.purity >= 0.95)
-            )
-        return square_metres >= (5000 if area.black else 15000) or (area.black and length >= 250)
+            crosses = (spans >= self._spans(self.valid).clip(50)).any()
+            large = crosses or size >= 5000 or spans.max() >= 150
+            found = large or surrounds or (cuts_corner and (area.saturated or area.purity >= 0.95))
+        else:
+            found = size >= (5000 if area.black else 15000) or (area.black and spans.max() >= 250)
+        return found and (area.clipped or self._is_in_photo(area))
 
-    def _areas_of(self, code: int) -> Iterator[FlatArea]:
-        colour = (code >> 16, code >> 8 & 255, code & 255)
-        exact = (self.codes == code) & self.valid
-        distance = np.max(
-            [np.abs(band.astype(np.int16) - value) for band, value in zip(self.rgb, colour, strict=True)],
-            axis=0,
-        )
-        near, _ = ndimage.label((distance <= _NOISE) & self.valid)
-        purities = np.bincount(near[exact], minlength=near.max() + 1) / np.bincount(near.ravel()).clip(1)
-        labels, _ = ndimage.label(exact)
-        sizes = np.bincount(labels[self.flat & exact])
-        boxes = ndimage.find_objects(labels)
-        margin = _JPEG_BLOCK + 2
-        for label in np.flatnonzero(sizes >= min(_LEAST_PIXELS, exact.size)).tolist():
-            rows, columns = (slice(max(it.start - margin, 0), it.stop + margin) for it in boxes[label - 1])
-            core = labels[rows, columns] == label
-            purity = purities[near[rows, columns].flat[core.argmax()]]
-            if purity >= 0.5 or code in (0, 0xFFFFFF):
-                mask = _with_fringe(core, distance[rows, columns]) & self.valid[rows, columns]
-                yield FlatArea(colour, (rows, columns), mask, purity)
+    def _area(self, seed: np.ndarray, box: np.ndarray) -> FlatArea:
+        """The area round the pixel `seed`. Its thin tips may reach far beyond the `box` of its flat pixels."""
+        margin = 2 * _JPEG_BLOCK
+        while True:
+            low = (box[0] - margin).clip(0)
+            high = np.minimum(box[1] + margin, self.valid.shape)
+            area = self._area_within(np.s_[low[0] : high[0], low[1] : high[1]], tuple(seed - low))
+            sides = area.mask[0], area.mask[:, 0], area.mask[-1], area.mask[:, -1]
+            if not any(side.any() for side in compress(sides, [*(low > 0), *(high < self.valid.shape)])):
+                return area
+            margin *= 2
 
-    def _crosses(self, area: FlatArea) -> bool:
-        """Whether it runs from one side of the picture to the other, as a gap between sheets does."""
-        return any(
-            area.mask.any(axis=axis).sum() >= max(self.valid.any(axis=axis).sum(), 50 / self.metres)
-            for axis in (0, 1)
-        )
+    def _area_within(self, window: tuple[slice, slice], seed: tuple[int, ...]) -> FlatArea:
+        rgb = self._rgb[:, window[0], window[1]]
+        valid = self.valid[window]
+        colour = rgb[:, seed[0], seed[1], None, None]
+        distance = (np.maximum(rgb, colour) - np.minimum(rgb, colour)).max(axis=0)
+        core = _component((distance == 0) & valid, seed)
+        near = _component((distance <= _NOISE) & valid, seed)
+        area = FlatArea(tuple(colour.ravel().tolist()), window, core, (distance[near] == 0).mean())
+        return replace(area, mask=_with_fringe(area, distance, valid)) if area.suspect else area
 
-    def _is_photo(self, area: FlatArea) -> bool:
+    def _square_metres(self, area: FlatArea) -> float:
+        return area.mask.sum() * self._metres**2
+
+    def _spans(self, mask: np.ndarray) -> np.ndarray:
+        """The metres that `mask` covers across and down."""
+        return np.array([mask.any(axis=axis).sum() for axis in (0, 1)]) * self._metres
+
+    def _is_in_photo(self, area: FlatArea) -> bool:
         """Whether the rest has grain. In a drawing every surface is flat, and none is a blank for that."""
-        red, green, blue = area.colour
-        rest = self.valid & (self.codes != red << 16 | green << 8 | blue) & (self.codes != 0)
+        other = (self._thinned != np.reshape(area.colour, (3, 1, 1))).any(axis=0)
+        rest = self._thinned_valid & other & self._thinned.any(axis=0)  # Black pads an atlas.
         if not rest.any():
-            return area.neutral or area.mask.sum() * self.metres**2 >= (2 * CONTEXT_METRES) ** 2
-        return bool(self.flat[rest].sum() <= 0.6 * rest.sum())
+            return area.neutral or self._square_metres(area) >= (2 * CONTEXT_METRES) ** 2
+        return bool(self._flat[rest].mean() <= 0.6)
 
     @cached_property
     def _in_colour(self) -> bool:
         """In a grey photo the makers' greys are as common as any other."""
-        return bool((self.rgb[0] != self.rgb[2]).any() or self.flat.all())
+        return bool((self._thinned[0] != self._thinned[2]).any() or self._flat.all())
 
 
-def find_blanks(raster: Raster, outside: np.ndarray) -> np.ndarray:
-    """The blank pixels of a picture from above. `outside` marks where the imagery is known to have ended."""
-    blank = np.zeros_like(outside)
-    for area in raster.flat_areas():
-        if raster.is_paint(area) or raster.is_collar(area, outside):
+def find_blanks(rgb: np.ndarray, valid: np.ndarray, outside: np.ndarray, metres: float) -> np.ndarray:
+    """The blank pixels of an image from above. `outside` marks where the imagery is known to have ended."""
+    search = BlankSearch(rgb, valid, metres)
+    blank = np.zeros_like(valid)
+    for area in search.flat_areas():
+        if search.is_paint(area) or search.is_collar(area, outside):
             blank[area.window] |= area.mask
     return blank
 
@@ -157,18 +178,29 @@ def find_blanks(raster: Raster, outside: np.ndarray) -> np.ndarray:
 def flat_pixels(bands: np.ndarray) -> np.ndarray:
     """The pixels of (bands, rows, columns) that equal all of their eight neighbours."""
     padded = np.pad(bands, ((0, 0), (1, 1), (1, 1)), mode="edge")
-    across = ((padded[:, :, 1:-1] == padded[:, :, :-2]) & (padded[:, :, 1:-1] == padded[:, :, 2:])).all(
-        axis=0
-    )
-    down = ((bands == padded[:, :-2, 1:-1]) & (bands == padded[:, 2:, 1:-1])).all(axis=0)
+    middle = padded[:, :, 1:-1]
+    across = ((middle == padded[:, :, :-2]) & (middle == padded[:, :, 2:])).all(axis=0)
+    down = ((bands == middle[:, :-2]) & (bands == middle[:, 2:])).all(axis=0)
     return down & across[:-2] & across[1:-1] & across[2:]
 
 
-def _with_fringe(core: np.ndarray, distance: np.ndarray) -> np.ndarray:
-    """Add JPEG's ringing and the mixed pixels beyond it, unless the area ends in a clean step."""
-    close = distance <= _RINGING
-    rim = ndimage.binary_dilation(core) & ~core
-    if close[rim].sum() <= 0.6 * rim.sum():
+def _component(mask: np.ndarray, seed: tuple[int, ...]) -> np.ndarray:
+    labels, _ = ndimage.label(mask)
+    return labels == labels[seed]
+
+
+def _with_fringe(area: FlatArea, distance: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Add JPEG's ringing, unless the area ends in a clean step. `distance` is from the area's colour."""
+    steps = ndimage.maximum_filter(distance, _JPEG_BLOCK - 1)
+    # Ripples grow with the step beside them. Much of a real picture is near a grey, so less is taken there.
+    ringing = valid & (distance <= _NOISE + steps // (5 if area.saturated else 16))
+    core = area.mask
+    rim = ndimage.binary_dilation(core) & ~core & valid
+    if ringing[rim].sum() <= 0.5 * rim.sum():
         return core
-    ringing = ndimage.binary_dilation(core, iterations=_JPEG_BLOCK, mask=close)
-    return ndimage.binary_dilation(ringing)
+    grown = ndimage.binary_dilation(core, iterations=_JPEG_BLOCK, mask=ringing)
+    # The tip of a wedge along the image's edge is all ringing, however long it is.
+    along_edge = ~ndimage.minimum_filter(valid, 2 * _JPEG_BLOCK, mode="constant")
+    grown = ndimage.binary_propagation(grown, mask=ringing & along_edge)
+    # Closing takes in the highest ripples too.
+    return ndimage.grey_closing(grown, 5 if area.saturated else 3, mode="nearest") & valid

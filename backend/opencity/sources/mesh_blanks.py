@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from opencity.sources.blanks import CONTEXT_CELL, CONTEXT_METRES, FlatArea, Raster, find_blanks
+from opencity.sources.blanks import CONTEXT_CELL, CONTEXT_METRES, BlankSearch, FlatArea, find_blanks
 from opencity.sources.model import Mesh, Part, Source
 from opencity.sources.patch import area_vectors
 from opencity.space import Box
@@ -94,8 +94,8 @@ class _PlanView:
         x, y = (np.array([column, row]) + 0.5) * _SQUARE_CELLS * self._cell
         camera = Camera((x, y, self._source.bounds.top), 0, 90, _SQUARE_CELLS + 2 * margin, 1 / self._cell)
         picture = self._renderer.render(camera)
-        raster = Raster(picture.rgb.transpose(2, 0, 1), picture.shown, self._cell)
-        return find_blanks(raster, ~picture.shown)[margin:-margin, margin:-margin]
+        blank = find_blanks(picture.rgb.transpose(2, 0, 1), picture.shown, ~picture.shown, self._cell)
+        return blank[margin:-margin, margin:-margin]
 
 
 @dataclass(frozen=True)
@@ -126,9 +126,9 @@ class _CleanPart:
             return
         samples = Samples.of(mesh, mesh.uv, mesh.texture.shape)
         opaque = (mesh.texture[..., 3:] >= 128).all(axis=2)
-        raster = Raster(mesh.texture.transpose(2, 0, 1)[:3], opaque, samples.texel_metres)
-        for area in raster.flat_areas(samples.rows * opaque.shape[1] + samples.columns):
+        search = BlankSearch(mesh.texture.transpose(2, 0, 1)[:3], opaque, samples.texel_metres)
+        for area in search.flat_areas((samples.rows, samples.columns)):
             xyz = samples.within(area)
             large = len(xyz) * samples.square_metres >= _LEAST_COLLAR
-            if len(xyz) and (raster.is_paint(area) or (large and self.plan.blank_share(xyz) > 0.5)):
+            if len(xyz) and (search.is_paint(area) or (large and self.plan.blank_share(xyz) > 0.5)):
                 yield area

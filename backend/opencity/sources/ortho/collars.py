@@ -12,7 +12,7 @@ from defusedxml import ElementTree
 from rasterio.enums import Resampling
 from scipy import ndimage
 
-from opencity.sources.blanks import CONTEXT_CELL, CONTEXT_METRES, FlatArea, Raster, find_blanks
+from opencity.sources.blanks import CONTEXT_CELL, CONTEXT_METRES, BlankSearch, FlatArea, find_blanks
 from opencity.sources.ortho.colours import Stretch
 from opencity.sources.ortho.sheets import Sheet, applied
 from opencity.sources.ortho.vrt import RECTANGLE
@@ -36,14 +36,14 @@ class SheetReader:
         if read is None:
             return
         rgba, transform = read
-        raster = Raster(rgba[:3], rgba[3] > 0, self.metres * float(np.sqrt(np.prod(self.step))))
-        areas = list(raster.flat_areas())
+        search = BlankSearch(rgba[:3], rgba[3] > 0, self.metres * float(np.sqrt(np.prod(self.step))))
+        areas = list(search.flat_areas())
         if areas and (sources := _vrt_sources(self.sheet, pixels)):
             for source in sources:
                 yield from replace(self, sheet=source).layers(pixels)
             return
         if areas:
-            rgba[3, self._blanks(raster, areas, ~self.sheet.transform @ transform, pixels)] = 0
+            rgba[3, self._blanks(areas, rgba.shape[1:], ~self.sheet.transform @ transform, pixels)] = 0
         yield rgba, transform
 
     def has_blanks(self, pixels: np.ndarray) -> bool:
@@ -54,11 +54,11 @@ class SheetReader:
         return bool((read[1] & ~shown).any())
 
     def _blanks(
-        self, raster: Raster, areas: list[FlatArea], to_sheet: Affine, pixels: np.ndarray
+        self, areas: list[FlatArea], shape: tuple[int, ...], to_sheet: Affine, pixels: np.ndarray
     ) -> np.ndarray:
         """Those of the flat `areas` that prove to be blanks when their surroundings are read too."""
         known, to_context = self._context(pixels)
-        blank = np.zeros_like(raster.valid)
+        blank = np.zeros(shape, bool)
         for area in areas:
             rows, columns = np.nonzero(area.mask)
             centres = np.column_stack([columns + area.window[1].start, rows + area.window[0].start]) + 0.5
@@ -75,14 +75,15 @@ class SheetReader:
         window = np.array([pixels.min(axis=0) - margin, pixels.max(axis=0) + margin])
         read = self.stretch.rgba(self.sheet, window, (step, step), average=False)
         assert read is not None
-        rgba = np.pad(read[0], ((0, 0), (1, 1), (1, 1)))
-        outside = rgba[3] == 0
+        rgb = np.pad(read[0][:3], ((0, 0), (1, 1), (1, 1)), mode="edge")
+        valid = np.pad(read[0][3] > 0, 1)
+        outside = ~valid
         # Where the window ends inside the sheet, what lies beyond is unknown.
         outside[:, 0] &= window[0, 0] <= 0
         outside[0] &= window[0, 1] <= 0
         outside[:, -1] &= window[1, 0] >= self.sheet.width
         outside[-1] &= window[1, 1] >= self.sheet.height
-        blank = find_blanks(Raster(rgba[:3], rgba[3] > 0, self.metres * step), outside)
+        blank = find_blanks(rgb, valid, outside, self.metres * step)
         return blank[1:-1, 1:-1], ~read[1] @ self.sheet.transform
 
 
