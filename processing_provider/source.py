@@ -11,7 +11,6 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterCrs,
     QgsProcessingParameterFile,
-    QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
 
@@ -19,7 +18,7 @@ from ..opencity_plugin import settings
 from ..opencity_plugin.translation import tr
 from .base import Algorithm
 from .job import Job
-from .values import chosen_bands, raster_layer
+from .values import RasterParameter, chosen_bands, raster_layer
 
 NOT_IN_NAMES = r"[^\w-]+"
 PATTERNS = "*.json *.3tz *.obj *.ply *.glb *.gltf *.b3dm *.zip *.tif *.tiff *.vrt *.jp2 *.gpkg *.kmz"
@@ -33,16 +32,14 @@ def add_source(algorithm: Algorithm) -> None:
         mesh, tr("A tileset.json of 3D Tiles, an OBJ, PLY or GLB file, a zip, or a folder of them.")
     )
     algorithm.add(
-        QgsProcessingParameterRasterLayer("ORTHOPHOTO", tr("Or an orthophoto"), optional=True),
+        RasterParameter("ORTHOPHOTO", tr("Or an orthophoto"), optional=True),
         tr(
             "An aerial picture in a file, for places with no mesh. It is read with the layer's CRS and bands."
         ),
     )
     for parameter, hint in (
         (
-            QgsProcessingParameterRasterLayer(
-                "SURFACE", tr("Surface model under the orthophoto"), optional=True
-            ),
+            RasterParameter("SURFACE", tr("Surface model under the orthophoto"), optional=True),
             tr("Heights with roofs and trees (a DSM). Without one the orthophoto lies flat."),
         ),
         (

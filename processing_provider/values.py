@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,8 @@ from qgis.core import (
     QgsMultiBandColorRenderer,
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingParameterRasterLayer,
+    QgsProcessingUtils,
     QgsProviderRegistry,
     QgsRasterLayer,
     QgsSingleBandGrayRenderer,
@@ -23,6 +27,13 @@ from ..opencity_plugin.translation import tr
 
 if TYPE_CHECKING:
     from .base import Algorithm
+
+
+class RasterParameter(QgsProcessingParameterRasterLayer):
+    """A raster whose path is accepted unopened, since QGIS leaves an .aux.xml beside a file that it opens."""
+
+    def checkValueIsAcceptable(self, value: Any, context: QgsProcessingContext | None = None) -> bool:
+        return _is_bare_file(value) or super().checkValueIsAcceptable(value, context)
 
 
 def read_value(
@@ -51,7 +62,8 @@ def read_value(
     if kind == "crs":
         return crs_text(algorithm.parameterAsCrs(*where))
     if kind == "raster":
-        return _raster_name(raster_layer(algorithm, *where))
+        layer = raster_layer(algorithm, *where)
+        return _raster_name(layer) if layer else parameters[name]
     if kind == "source":
         return algorithm.parameterAsSource(*where)
     if kind in ("layer", "vector"):
@@ -81,26 +93,34 @@ def _styled(layer: QgsMapLayer | None, context: QgsProcessingContext) -> QgsMapL
 
 def raster_layer(
     algorithm: Algorithm, parameters: dict[str, Any], name: str, context: QgsProcessingContext
-) -> QgsRasterLayer:
+) -> QgsRasterLayer | None:
+    """Return None for the path of a file that the project does not show: the backend takes that as it is."""
+    value = parameters.get(name)
+    if _is_bare_file(value) and QgsProcessingUtils.mapLayerFromString(value, context, False) is None:
+        return None
     layer = _styled(algorithm.parameterAsRasterLayer(parameters, name, context), context)
     if layer is None:
         raise QgsProcessingException(algorithm.invalidRasterError(parameters, name))
     return layer
 
 
-def chosen_bands(layer: QgsRasterLayer) -> tuple[int, ...] | None:
-    """Return the bands that the layer shows, unless QGIS shows just those for any file like it."""
-    plain = QgsRasterLayer(layer.source(), "", layer.providerType(), QgsRasterLayer.LayerOptions(False))
-    shown = _shown_bands(layer)
-    return None if shown == _shown_bands(plain) else shown
-
-
-def _shown_bands(layer: QgsRasterLayer) -> tuple[int, ...] | None:
-    renderer = layer.renderer()
+def chosen_bands(layer: QgsRasterLayer | None) -> tuple[int, ...] | None:
+    """Return the bands that the layer shows, unless they are those that QGIS takes by itself."""
+    renderer = layer.renderer() if layer else None
     if isinstance(renderer, QgsMultiBandColorRenderer):
         bands = (renderer.redBand(), renderer.greenBand(), renderer.blueBand())
-        return bands if min(bands) > 0 else None
-    return tuple(renderer.usesBands()) if isinstance(renderer, QgsSingleBandGrayRenderer) else None
+        return bands if min(bands) > 0 and bands != (1, 2, 3) else None
+    if isinstance(renderer, QgsSingleBandGrayRenderer) and layer and layer.bandCount() > 1:
+        return tuple(renderer.usesBands())
+    return None
+
+
+def _is_bare_file(value: Any) -> bool:
+    """Whether a value is the path of a file, or of one of its tables, with no style beside it."""
+    if not isinstance(value, str):
+        return False
+    files = filter(os.path.isfile, (value, value.rpartition("|layername=")[0]))
+    return any(not Path(file).with_suffix(".qml").exists() for file in files)
 
 
 def _raster_name(layer: QgsRasterLayer) -> str:
@@ -109,6 +129,8 @@ def _raster_name(layer: QgsRasterLayer) -> str:
     name = parts.get("path") or ""
     if Path(layer.source()).is_file():
         name = layer.source()
+    elif page := re.fullmatch(r"GTIFF_DIR:(\d+):(.+)", layer.source()):
+        name = f"{page[2]}|layername={page[1]}"
     elif Path(name).is_file() and parts.get("vsiPrefix") in (None, "", "/vsizip/"):
         name += parts.get("vsiSuffix") or ""
         name += f"|layername={parts['layerName']}" if parts.get("layerName") else ""

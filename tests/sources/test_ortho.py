@@ -27,7 +27,7 @@ def raster(path, bands=RGB, transform=PLACE, crs=CRS_CODE, colours=None, mask=No
     path.parent.mkdir(exist_ok=True)
     count, height, width = bands.shape
     with rasterio.open(
-        path, "w", None, width, height, count, crs, transform, bands.dtype, **profile
+        path, "w", profile.pop("driver", None), width, height, count, crs, transform, bands.dtype, **profile
     ) as dataset:
         if colours:
             dataset.colorinterp = [ColorInterp[colour] for colour in colours.split()]

@@ -75,7 +75,9 @@ def tiles(source: Source, area: shapely.Geometry | None, size: float, extras: ob
     boxes = part_boxes(source)
     if area is not None:
         shapely.prepare(area)
-        boxes = shapely.clip_by_rect(boxes[shapely.intersects(area, boxes)], *area.buffer(1).bounds)
+        boxes = shapely.clip_by_rect(
+            boxes[shapely.intersects(area, boxes)], *shapely.envelope(area).buffer(1).bounds
+        )
     if shapely.area(boxes).max(initial=0) > MOST_SQUARE_KM * 1e6:
         remedy = "Check the source's CRS and units, or limit the area with --extent."
         raise OpenCityError(source.path, f"it spans over {MOST_SQUARE_KM:,} km²", remedy)

@@ -17,6 +17,7 @@ from opencity.views.lattice import lattices
 _OPERATIONS_A_VIEW = 106e9
 _OPERATIONS_TO_START = 200e9
 _MEGABYTES_A_VIEW = 0.18
+MAX_VERTICES = 1000
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,23 @@ class Estimate:
 
 def estimate(source: Source, area: shapely.Geometry | None = None) -> Estimate:
     """For the default method and model on the CPU, over `area` in the frame's metres or the whole source."""
-    covered, views = ground(source, area), 0.0
+    covered = ground(source, area)
+    views = 0.0
     for lattice in lattices(defaults("fast"), source.flat, 1):
-        views += covered.buffer(lattice.metres / 2, join_style="mitre").area * lattice.views_a_square_metre
+        views += _with_margin(covered, lattice.metres / 2).area * lattice.views_a_square_metre
     operations = (
         views * _OPERATIONS_A_VIEW / Allowance.of_this_machine().threads("cpu") + _OPERATIONS_TO_START
     )
     return Estimate(operations / operations_a_second(), views * _MEGABYTES_A_VIEW, round(views))
+
+
+def _with_margin(shape: shapely.Geometry, metres: float) -> shapely.Geometry:
+    """Views are square, hence the mitres. An exact buffer of a jagged outline would take gigabytes."""
+    if shapely.get_num_coordinates(shape) <= MAX_VERTICES:
+        return shape.buffer(metres, join_style="mitre")
+    from opencity.analysis.learning.margins import with_margin
+
+    return with_margin(shape, metres)
 
 
 def ground(source: Source, area: shapely.Geometry | None) -> shapely.Geometry:

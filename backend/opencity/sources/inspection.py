@@ -14,7 +14,6 @@ from opencity.outputs import PathLike, check_output
 from opencity.pipeline.estimate import estimate, ground
 from opencity.raster_file import RasterFile
 from opencity.reporting import Reporter, TerminalReporter
-from opencity.sources.delivery import find_delivery
 from opencity.sources.gaps import some_of
 from opencity.sources.model import Source, SourceOptions
 from opencity.sources.opening import open_source
@@ -64,7 +63,7 @@ def inspect(
     Missing tiles and textures are listed and never stop it, whatever `skip_missing` says.
     """
     reporter = reporter or TerminalReporter()
-    preview = _checked(output, source, surface) if output else None
+    preview = check_output(output, (".tif", ".tiff")) if output else None
     options = SourceOptions(
         crs=crs,
         origin=origin,
@@ -95,19 +94,6 @@ def inspect(
         metres = pixel_metres(opened.bounds, resolution)
         write_preview(open_source(source, options, metres), metres, preview)
     return _described(opened, texel, preview)
-
-
-def _checked(output: PathLike, source: PathLike, surface: PathLike | None) -> Path:
-    """In a folder of rasters the preview could replace a tile, or be read as one."""
-    preview = check_output(output, (".tif", ".tiff"), (source, surface))
-    for path in filter(None, (source, surface)):
-        if Path(path).resolve() in preview.resolve().parents and (
-            path is surface or find_delivery(Path(path)).kind == "ortho"
-        ):
-            raise OpenCityError(
-                preview, "would lie among the rasters that it shows", "Choose another folder."
-            )
-    return preview
 
 
 def _described(source: Source, texel: float, preview: Path | None) -> Inspection:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
@@ -87,13 +88,20 @@ def is_raster(file: Entry) -> bool:
 def tables(dataset: DatasetReader) -> dict[str, str]:
     """Return GDAL's full name of each raster in a file of several, by the short name that QGIS uses."""
     names = [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
-    return {name.replace(dataset.name, "").partition(":")[2].strip('":'): name for name in names}
+    own = [name for name in names if dataset.name in name]
+    return {name.replace(dataset.name, "").partition(":")[2].strip('":'): name for name in own}
 
 
 @contextmanager
-def warped(dataset: DatasetReader) -> Iterator[DatasetReader]:
+def warped(file: Entry, dataset: DatasetReader) -> Iterator[DatasetReader]:
     """Bring a raster that has only control points or RPCs onto a map grid, by the warp that QGIS shows."""
-    with WarpedVRT(dataset, add_alpha=ColorInterp.alpha not in dataset.colorinterp) as on_map:
+    crs = None if dataset.gcps[0] else "EPSG:4326"
+    try:
+        on_map = WarpedVRT(dataset, src_crs=crs, add_alpha=ColorInterp.alpha not in dataset.colorinterp)
+    except CPLE_BaseError as error:
+        remedy = "Georeference it in QGIS, with three or more points that are not on one line."
+        raise OpenCityError(file, f"its control points do not place it ({error})", remedy) from error
+    with on_map:
         yield on_map
 
 

@@ -69,7 +69,7 @@ class Sheets:
             )
             if not needs_warp:
                 return self._with_crs(sheet, dataset) if _is_placed(transform) else sheet
-            with warped(dataset) as on_map:
+            with warped(file, dataset) as on_map:
                 sheet = replace(sheet, transform=on_map.transform, width=on_map.width, height=on_map.height)
                 # The boxes that a VRT's sources cover are in the pixels before the warp.
                 return self._with_crs(replace(sheet, vrt=vrt and replace(vrt, covered=None)), on_map)

@@ -21,7 +21,7 @@ from opencity.sources.ortho.colours import Stretch
 from opencity.sources.ortho.companions import companions
 from opencity.sources.ortho.grid import Grid
 from opencity.sources.ortho.mosaic import Mosaic, on_map, square_part
-from opencity.sources.ortho.overlap import check_one_picture
+from opencity.sources.ortho.overlap import check_one_picture, check_one_surface
 from opencity.sources.ortho.placing import Sheets
 from opencity.sources.ortho.sheets import Sheet, applied
 from opencity.sources.ortho.surface import Surface
@@ -64,11 +64,13 @@ def open_ortho(
     if models:
         spacing = _spacing(grid, models[0], FINEST_MESH * resolution / max(pixel * step))
         surface = Surface(models, grid, spacing, sorted(squares), reporter)
+        check_one_surface(options.surface, grid, surface, models)
     mosaic = Mosaic(grid, placement, Stretch.of(shown), spacing, surface)
     check_one_picture(subject, mosaic, shown)
     parts = [square_part(mosaic, square, squares) for square in sorted(squares)]
     used = {sheet.file for sheet in sheets + models} | set(found.documents)
-    unused = [file.path.name for file in delivery.files if file not in used]
+    candidates = dict.fromkeys([*delivery.files, *(sheet.file for sheet in found.placed)])
+    unused = [file.path.name for file in candidates if file not in used]
     warnings = [f"Not georeferenced or not a colour photo, so left out: {some_of(unused)}."] if unused else []
     if too_coarse := [sheet.file.path.name for sheet in sheets[len(shown) :]]:
         warnings.append(f"Too coarse, so left out: {some_of(too_coarse)}.")

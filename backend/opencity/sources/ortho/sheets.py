@@ -59,7 +59,7 @@ class Sheet:
     def open(self) -> Iterator[DatasetReader]:
         with opened(self.file, self.vrt.xml if self.vrt else None, self.table) as dataset:
             if self.needs_warp:
-                with warped(dataset) as on_map:
+                with warped(self.file, dataset) as on_map:
                     yield on_map
             else:
                 yield dataset

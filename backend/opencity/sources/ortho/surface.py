@@ -64,6 +64,10 @@ class Surface:
             heights = np.where(np.isnan(heights), self._sampled(layer, pixels), heights)
         return np.where(np.isnan(heights), self._fill(pixels), heights)
 
+    def sheet_heights(self, sheet: Sheet, pixels: np.ndarray) -> np.ndarray:
+        """Return the metres of one of the sheets alone, with NaN where it has none."""
+        return self._sampled(next(layer for layer in self._layers if layer.sheet is sheet), pixels)
+
     def range(self, square: Square) -> tuple[float, float]:
         """The lowest and highest that `heights` can give in the square."""
         low, _, high = self._ranges[square]
