@@ -50,7 +50,7 @@ def add_reading(algorithm: Algorithm) -> None:
             "TABLE",
             tr("Table with the known values"),
             optional=True,
-            fileFilter=tr("Tables (*.csv *.xlsx *.txt *.tsv)"),
+            fileFilter=tr("Tables (*.csv *.xlsx *.txt *.tsv);;All files (*.*)"),
         ),
         tr("A CSV or XLSX file, in place of a field. It is joined by a key, which keeps its leading zeros."),
         advanced=True,

@@ -47,7 +47,7 @@ def test_a_weak_link_is_written_into_the_raster(tmp_path, scores, write_layer, l
     [
         (YEARS[::-1], "out.tif", "the result would be reversed"),
         (YEARS[:4] + [None] * 6, "out.tif", "only 4 reference values"),
-        (list("abcdefghij"), "out.tif", "'a' in row 1 is not a number"),
+        (list("abcdefghij"), "out.tif", "'a' in row 1.* is not a number"),
         (YEARS, "score.tif", "would replace an input"),
     ],
 )

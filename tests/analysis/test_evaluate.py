@@ -144,7 +144,7 @@ def test_the_command_writes_a_page_in_which_users_text_stays_text(tmp_path, writ
 @pytest.mark.parametrize(
     ("shapes", "values", "options", "message"),
     [
-        (CENTRES, range(10), {"field": "year"}, "no field 'year'. Its fields are: truth"),
+        (CENTRES, range(10), {"field": "year"}, "no field 'year'. Its fields are: fid, truth"),
         (CENTRES, range(10), {}, "holds no polygon. Name the field"),
         (CENTRES, [4] * 10, {"field": "truth"}, "the same in every feature"),
         (CENTRES, list("ababababcc"), {"field": "truth"}, "Name the positive value.*a, b, c"),

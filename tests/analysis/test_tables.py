@@ -66,6 +66,10 @@ def test_a_row_that_would_be_misread_is_named(points, rows, message):
         points(f"lon,lat,name\n{rows}")
 
 
+def test_rows_are_numbered_as_a_spreadsheet_shows_them(points):
+    assert points("Sales\nname,lon,lat\na,9,52\n\nb,9,52\n").row_numbers == [3, 5]
+
+
 def test_a_row_with_no_coordinates_stays(points):
     assert points("name,lon,lat\na,,\nb,9,52\nc,NA,NA\n").table.geometry.isna().tolist() == [
         True,

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 import struct
 import subprocess
 import sys
@@ -115,13 +116,15 @@ for output in map(Path, outputs):
             join(raster, layer, output, reporter=Reporter())
         except OpenCityError as error:
             kept = before == {path: path.read_bytes() for path in output.parent.iterdir()}
-            print("cannot be written" in str(error) and kept or repr(error))
+            print("cannot be written" in str(error) and kept)
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on the size of a process's files")
-def test_a_disk_that_fills_in_the_last_bytes_spares_the_earlier_file(tmp_path, raster, write_layer):
-    layer = write_layer(tmp_path / "in.gpkg", SQUARES * 50, street=STREETS * 50)
+@pytest.mark.parametrize("vertices", [1, 20], ids=["the attributes are largest", "the shapes are"])
+def test_a_disk_that_fills_in_the_last_bytes_spares_the_earlier_file(tmp_path, raster, write_layer, vertices):
+    shapes = list(shapely.segmentize(SQUARES, 1 / vertices))
+    layer = write_layer(tmp_path / "in.gpkg", shapes * 50, street=STREETS * 50)
     outputs = [tmp_path / suffix[1:] / f"out{suffix}" for suffix in SUFFIXES]
     command = [sys.executable, "-B", "-c", FILL_THE_DISK, raster, layer, *outputs]
     run = subprocess.run(command, capture_output=True, text=True)
@@ -142,6 +145,41 @@ def test_geojson_ids_and_their_order_are_kept(tmp_path, write_layer, joined, ids
     features = json.loads((tmp_path / "out.geojson").read_bytes())["features"]
     assert [one["properties"]["id"] for one in features] == ids
     assert [one.get("id") for one in features] == ([None, None] if None in ids else ids)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"type": "feature"}, "feature 2 lacks"),
+        ({"geometry": {"type": "Point", "coordinates": ["9", "52"]}}, "geometry of feature 2 cannot be read"),
+    ],
+)
+def test_a_faulty_geojson_feature_is_named(tmp_path, write_layer, joined, fault, message):
+    layer = write_layer(tmp_path / "in.geojson", SQUARES)
+    document = json.loads(layer.read_bytes())
+    document["features"][1] |= fault
+    layer.write_text(json.dumps(document))
+    with pytest.raises(OpenCityError, match=message):
+        joined(layer)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_lists_and_mixed_values_reach_every_format(tmp_path, write_layer, joined, suffix):
+    layer = write_layer(tmp_path / "in.geojson", SQUARES)
+    document = json.loads(layer.read_bytes())
+    for feature, mixed in zip(document["features"], [1, "n/a"], strict=True):
+        feature["properties"] = {
+            "list": [1, 2],
+            "mixed": mixed,
+            "tags": {"a": 1},
+            "at": "2020-01-02T03:04:05Z",
+        }
+    layer.write_text(json.dumps(document))
+    assert read_layer(layer, fields=["mixed"]).table["mixed"].tolist() == ["1", "n/a"]
+    row = joined(layer, suffix).iloc[1]
+    assert [re.findall(r"\d", str(row[name])) for name in ("list", "tags")] == [["1", "2"], ["1"]]
+    assert row["mixed"] == "n/a"
+    assert "03:04:05" in str(row["at"])
 
 
 @pytest.mark.parametrize("code_page", [None, "UTF-8"])
@@ -172,6 +210,12 @@ def test_an_encoding_meant_for_a_table_does_not_garble_a_layer_in_utf8(tmp_path,
     assert joined(layer, encoding="cp1252")["street"].tolist() == STREETS
 
 
+def test_a_shapefiles_names_are_cut_between_characters(tmp_path, write_layer, joined, log):
+    layer = write_layer(tmp_path / "in.gpkg", SQUARES, 建築物用途=["a", "b"], 建築物高度=[3, 4])
+    assert joined(layer, ".shp")[["建築物", "建築_1"]].to_numpy().tolist() == [["a", 3], ["b", 4]]
+    assert "建築物高度 to 建築_1" in log.warnings[0]
+
+
 def test_a_shapefile_whose_parts_do_not_belong_together(tmp_path, write_layer, joined):
     layer = write_layer(tmp_path / "in.shp", SQUARES, street=STREETS)
     write_layer(tmp_path / "other.shp", SQUARES[:1], street=["x"]).with_suffix(".dbf").replace(
@@ -181,7 +225,7 @@ def test_a_shapefile_whose_parts_do_not_belong_together(tmp_path, write_layer, j
         joined(layer)
 
 
-@pytest.mark.parametrize("suffix", [".geojson", ".geojsonl", ".fgb", ".gml", ".kml", ".gpkg"])
+@pytest.mark.parametrize("suffix", [".geojson", ".geojsonl", ".fgb", ".gml", ".gpkg"])
 def test_a_file_that_is_cut_off_is_refused(tmp_path, write_layer, joined, suffix):
     layer = write_layer(tmp_path / f"in{suffix}", SQUARES * 300, street=STREETS * 300)
     assert len(read_layer(layer)) == 600

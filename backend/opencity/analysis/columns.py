@@ -1,7 +1,7 @@
 """Copying a layer with new columns."""
 
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from opencity.analysis.layer_output import DRIVERS, layer_name, write_stored
-from opencity.analysis.layers import Layer, layer_files
+from opencity.analysis.layers import Layer
 from opencity.analysis.vectors.gdal import GDAL_ERRORS, list_layers
 from opencity.analysis.vectors.stored import free_names
 from opencity.errors import OpenCityError
@@ -17,9 +17,9 @@ from opencity.outputs import PathLike, check_output
 from opencity.reporting import Reporter
 
 
-def check_layer_output(output: PathLike, inputs: Collection[PathLike | None] = ()) -> Path:
+def check_layer_output(output: PathLike) -> Path:
     """Fail now if `output` cannot be written, or if replacing it would lose other layers."""
-    path = check_output(output, list(DRIVERS), layer_files(inputs))
+    path = check_output(output, list(DRIVERS))
     if path.suffix.lower() != ".gpkg" or not path.exists():
         return path
     if path.with_name(f"{path.name}-wal").exists():

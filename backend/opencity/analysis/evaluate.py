@@ -57,7 +57,7 @@ def evaluate(
     truth's units by `bins` quantiles, unless `same_units` is set or `calibrate` or `predict` made the raster.
     """
     reporter = reporter or TerminalReporter()
-    files = ReportFiles.checked(output, html, [raster, vector, area, labels.get("table")])
+    files = ReportFiles.checked(output, html)
     check_range("bins", bins, 2, _DEFAULTS["max_bins"])
     truth = Truth(vector, layer, field, labels, by, area, positive, sigma if events else None)
     with open_band(raster, band) as values:

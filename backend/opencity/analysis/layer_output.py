@@ -3,8 +3,10 @@
 import io
 import json
 import re
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyogrio
-import pyproj
 
-from opencity.analysis.vectors.gdal import GDAL_ERRORS, list_layers, plain_pyogrio
-from opencity.analysis.vectors.shapefile import find_damage
+from opencity.analysis.vectors.gdal import GDAL_ERRORS, plain_pyogrio
+from opencity.analysis.vectors.reading import read_stored
 from opencity.analysis.vectors.shapes import with_plain_faces
 from opencity.analysis.vectors.stored import Stored, free_names, plain_values
 from opencity.errors import OpenCityError
 from opencity.outputs import atomic
+from opencity.vector_file import VectorFile
 
 DRIVERS = {
     ".gpkg": "GPKG",
@@ -29,6 +31,7 @@ DRIVERS = {
     ".shp": "ESRI Shapefile",
     ".csv": "CSV",
 }
+_NAME_BYTES = 10
 _FORMULA = r"^\s*([=@]|[+-].*[^\d.,\s])"
 _SIGNED_NUMBER = r"^\s*[+-][\d.,]+([eE][+-]?\d+|\s*%)\s*$"
 
@@ -42,7 +45,7 @@ def write_stored(stored: Stored, path: Path) -> None:
     """Write a layer in the format that the name's ending gives.
 
     GDAL does not report a disk that fills while it closes a file. So it writes to memory, and Python to the
-    disk. A shapefile cannot be written that way, and is checked afterwards.
+    disk. A shapefile cannot be written that way, and is read back.
     """
     driver = DRIVERS[path.suffix.lower()]
     with atomic(path) as scratch:
@@ -98,22 +101,43 @@ def _write_layer(stored: Stored, driver: str, target: Path | io.BytesIO) -> None
 def _write_shapefile(stored: Stored, path: Path) -> None:
     """GDAL gives the parts lower-case endings, and loses a backslash in the name. So they are named after."""
     plain = path.with_name("layer.shp")
-    _write_layer(replace(stored, name=plain.stem), "ESRI Shapefile", plain)
-    if find_damage(plain) or not _is_whole(plain, len(stored.wkb or ())):
+    fields = stored.fields.rename_columns(_short_names(stored.fields.column_names))
+    _write_layer(replace(stored, name=plain.stem, fields=fields), "ESRI Shapefile", plain)
+    if not _is_whole(plain, stored):
         raise OSError("the shapefile came out incomplete")
     for part in list(path.parent.iterdir()):
         part.rename(path if part == plain else path.with_suffix(part.suffix))
 
 
-def _is_whole(shapefile: Path, rows: int) -> bool:
-    (layer,) = list_layers(str(shapefile))
-    prj = shapefile.with_suffix(".prj")
+def _short_names(names: list[str]) -> list[str]:
+    """Cut names to the ten bytes of a .dbf file. GDAL would cut through a character."""
+    taken = {name.casefold() for name in names if len(name.encode()) <= _NAME_BYTES}
+    short = {}
+    for name in (name for name in names if len(name.encode()) > _NAME_BYTES):
+        endings = (f"_{number}" if number else "" for number in count())
+        cuts = (name.encode()[: _NAME_BYTES - len(end)].decode(errors="ignore") + end for end in endings)
+        short[name] = next(cut for cut in cuts if cut.casefold() not in taken)
+        taken.add(short[name].casefold())
+    if short:
+        changes = ", ".join(f"{name} to {cut}" for name, cut in short.items())
+        warnings.warn(
+            f"A shapefile's names have ten bytes at most, so these are cut: {changes}.", stacklevel=1
+        )
+    return [short.get(name, name) for name in names]
+
+
+def _is_whole(shapefile: Path, stored: Stored) -> bool:
+    """Read it back. A failed write can leave headers that agree with what little was written."""
     try:
-        has_crs = not prj.exists() or bool(pyproj.CRS(prj.read_text("utf-8")))
-    except pyproj.exceptions.CRSError:
+        found = read_stored(VectorFile(shapefile))
+    except OpenCityError:
         return False
-    has_parts = shapefile.with_suffix(".dbf").exists() and shapefile.with_suffix(".cpg").stat().st_size > 0
-    return has_crs and has_parts and layer.rows == rows
+    return (
+        len(found.wkb or ()) == len(stored.wkb or ())
+        and found.fields.num_columns >= stored.fields.num_columns
+        and bool(found.crs or not shapefile.with_suffix(".prj").exists())
+        and shapefile.with_suffix(".cpg").read_bytes() == b"UTF-8"
+    )
 
 
 def _write_csv(fields: pa.Table, path: Path) -> None:

@@ -1,6 +1,6 @@
 """Reading users' vector layers, in any CRS, into the space of a cloud or a raster."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -23,6 +23,7 @@ from opencity.vector_file import VectorFile
 
 Bounds = tuple[float, float, float, float]
 
+MANY_VERTICES = 10_000
 _EQUAL_AREA = "EPSG:6933"
 
 
@@ -36,6 +37,8 @@ class Layer:
     """The geometry, and the fields that were asked for, under the names they were asked by."""
     read_all: Callable[[], Stored] | None = None
     """It gives `stored`. A layer without it is stored as its `table`."""
+    table_rows: Sequence[int] | None = None
+    """For a CSV file or a sheet, the number that a spreadsheet shows beside each feature."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -44,6 +47,11 @@ class Layer:
     def title(self) -> str:
         """The name for people to read. The plugin puts a space before one that a GeoPackage would refuse."""
         return self.name.strip()
+
+    @property
+    def row_numbers(self) -> Sequence[int]:
+        """What a message calls each row."""
+        return self.table_rows or range(1, len(self) + 1)
 
     @property
     def stored(self) -> Stored:
@@ -59,9 +67,12 @@ class Layer:
         if self.read_all:
             self.read_all()
 
-    def shapes_in(self, frame: Frame) -> np.ndarray:
-        """Valid 2D geometries in `frame`'s metres: None where missing, empty or impossible to place."""
-        shapes = self._converted(frame)
+    def shapes_in(self, frame: Frame, most_vertices: float = np.inf) -> np.ndarray:
+        """Valid 2D geometries in `frame`'s metres: None where missing, empty or impossible to place.
+
+        One of more than `most_vertices` is not repaired, since checking a jagged one takes quadratic time.
+        """
+        shapes = self._converted(frame, most_vertices)
         corners = self.table.geometry.bounds.to_numpy()[~shapely.is_missing(shapes), :2]
         if len(corners):
             check_datum_shift(self.path, self.table.crs, frame.crs, np.median(corners, axis=0), "--layer-crs")
@@ -69,7 +80,7 @@ class Layer:
 
     def square_metres(self) -> np.ndarray:
         """Each feature's area on the ellipsoid, whatever the layer's CRS; 0 for all but polygons."""
-        return np.nan_to_num(shapely.area(self._converted(Frame(_EQUAL_AREA))))
+        return np.nan_to_num(shapely.area(self._converted(Frame(_EQUAL_AREA), MANY_VERTICES)))
 
     def apart_from(self, other: object, crs: str, bounds: Bounds) -> OpenCityError:
         """The error for a layer that misses `other`, whose extent in `crs` is `bounds`."""
@@ -80,7 +91,7 @@ class Layer:
             "Check that they show the same place, and that each has its true CRS (--layer-crs).",
         )
 
-    def _converted(self, frame: Frame) -> np.ndarray:
+    def _converted(self, frame: Frame, most_vertices: float) -> np.ndarray:
         if len(self) == 0:
             return np.empty(0, object)
         try:
@@ -91,7 +102,8 @@ class Layer:
         coordinates, rows = shapely.get_coordinates(moved, return_index=True)
         shapes = shapely.set_coordinates(moved.copy(), coordinates * frame.metres_per_unit)
         shapes[rows[~np.isfinite(coordinates).all(axis=1)]] = None
-        invalid = ~shapely.is_valid(shapes)
+        checked = np.flatnonzero(shapely.get_num_coordinates(shapes) <= most_vertices)
+        invalid = checked[~shapely.is_valid(shapes[checked])]
         shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure")
         shapes[shapely.is_empty(shapes)] = None
         return shapes
@@ -106,7 +118,7 @@ def read_layer(source: PathLike, layer: str | None = None, fields: Sequence[str]
     file = replace(file, layer=layer or file.layer)
     stored = read_stored(file, with_fields=bool(fields))
     read_all = cache(lambda: stored if stored.has_fields else read_stored(file))
-    return Layer(file.path, stored.name, _as_frame(stored, file, fields), read_all)
+    return Layer(file.path, stored.name, _as_frame(stored, file, fields), read_all, stored.table_rows)
 
 
 def read_polygons(source: PathLike, frame: Frame, layer: str | None = None) -> np.ndarray:
@@ -127,16 +139,6 @@ def single_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = rows[inner]
     keep = (shapely.get_dimensions(parts) == shapely.get_dimensions(shapes)[rows]) & ~shapely.is_empty(parts)
     return parts[keep], rows[keep]
-
-
-def layer_file(source: PathLike) -> Path:
-    """The file that `source` names."""
-    return VectorFile.of(source).path
-
-
-def layer_files(sources: Iterable[PathLike | None]) -> list[Path]:
-    """The files of those `sources` that are given, for `check_output`."""
-    return [layer_file(source) for source in sources if source]
 
 
 def _as_frame(stored: Stored, file: VectorFile, fields: Sequence[str]) -> gpd.GeoDataFrame:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -15,13 +14,9 @@ from opencity.outputs import PathLike
 from opencity.vector_file import VectorFile
 
 
-def read_columns(source: PathLike, key: str, field: str, encoding: str | None = None) -> pd.DataFrame:
-    """Return the columns `key` and `value` as stored, by row number. Rows with no key are left out.
-
-    `encoding` holds where `source` is no `VectorFile` that has one.
-    """
+def read_columns(source: PathLike, key: str, field: str) -> pd.DataFrame:
+    """Return the columns `key` and `value` as stored, by row number. Rows with no key are left out."""
     file = VectorFile.of(source)
-    file = replace(file, encoding=file.encoding or encoding)
     wanted = {column_name(key), column_name(field)}
     table = read_rows(file, Header(wanted.issubset, f"both {key!r} and {field!r}"))
     places = [table.find(file, key), table.find(file, field)]

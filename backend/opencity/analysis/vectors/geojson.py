@@ -27,6 +27,10 @@ def read_geojson(content: bytes, stem: str, suffix: str, file: VectorFile) -> St
         cause = f"it is not valid JSON ({error})"
         raise OpenCityError(file, cause, "Repair that place, or export the layer again.") from error
     features = _features(document)
+    for number, feature in enumerate(features, 1):
+        if feature.get("type") != "Feature":
+            raise OpenCityError(file, f'feature {number} lacks "type": "Feature"', "Correct its type.")
+    has_geometry = [_has_coordinates(feature.get("geometry")) for feature in features]
     ids = [feature.get("id") for feature in features]
     if '"id"' in text:
         for row, feature in enumerate(features):
@@ -40,6 +44,7 @@ def read_geojson(content: bytes, stem: str, suffix: str, file: VectorFile) -> St
         layer = layer if file.layer else replace(layer, name=stem)
     del text, document, features  # They take many times the memory of the file.
     stored = read_dataset(content, layer, replace(file, encoding=None), with_fields=True)
+    _check_geometries(file, stored, has_geometry)
     return _with_ids(stored, ids) if any(one is not None for one in ids) else stored
 
 
@@ -51,6 +56,19 @@ def _features(document: Any) -> list[dict[str, Any]]:
         return [document]
     listed = document.get("features") if document.get("type") == "FeatureCollection" else None
     return [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
+
+
+def _has_coordinates(geometry: Any) -> bool:
+    return bool(geometry.get("coordinates") if isinstance(geometry, dict) else geometry)
+
+
+def _check_geometries(file: VectorFile, stored: Stored, stated: list[bool]) -> None:
+    """GDAL reads a faulty geometry as a missing one."""
+    found = stored.wkb.is_valid().to_pylist() if stored.wkb else []
+    for number, (is_stated, is_found) in enumerate(zip(stated, found, strict=False), 1):
+        if is_stated and not is_found:
+            remedy = "Check its type, and that its coordinates are numbers with no quotes."
+            raise OpenCityError(file, f"the geometry of feature {number} cannot be read", remedy)
 
 
 def _with_ids(stored: Stored, ids: list[Any]) -> Stored:

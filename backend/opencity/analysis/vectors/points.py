@@ -53,7 +53,9 @@ def as_layer(table: Table, file: VectorFile, stem: str, prj: str | None, csvt: s
     wkb = pa.chunked_array([pa.array(shapely.to_wkb(shapes), pa.binary())])
     crs = "EPSG:4326" if in_degrees and (chosen in _DEGREES or not prj) else prj
     kind = "Unknown" if chosen == ("wkt",) else "Point"
-    return Stored(table.sheet or stem, _named(table.header, columns), wkb, kind, crs)
+    return Stored(
+        table.sheet or stem, _named(table.header, columns), wkb, kind, crs, table_rows=list(table.rows)
+    )
 
 
 def _coordinates(file: VectorFile, table: Table, place: int) -> list[float]:

@@ -21,9 +21,13 @@ def find_damage(shapes: Path | zipfile.Path) -> str | None:
             size = file.seek(0, 2)
         if suffix == ".dbf":
             rows[suffix], start, width = struct.unpack_from("<IHH", header, 4)
+            if not (start and width):
+                return "the header of its .dbf file is damaged"
             stated = start + rows[suffix] * width
         else:
             stated = 2 * struct.unpack_from(">I", header, 24)[0]  # It counts 16-bit words.
+            if stated < _HEADER_BYTES:
+                return f"the header of its {suffix} file is damaged"
         if size < stated:
             return (
                 "the file is cut off" if suffix == shapes.suffix.lower() else f"its {suffix} file is cut off"

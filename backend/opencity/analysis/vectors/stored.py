@@ -25,6 +25,8 @@ class Stored:
     """The field that the format keeps as its row id, such as a GeoPackage's `fid`."""
     feature_id: str | None = None
     """The field that holds the `id` members of GeoJSON features."""
+    table_rows: list[int] | None = None
+    """For a CSV file or a sheet, the number that a spreadsheet shows beside each row."""
     has_fields: bool = True
     """False where the fields were left unread."""
 
