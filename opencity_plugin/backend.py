@@ -100,6 +100,8 @@ class _Events:
             self.feedback.pushWarning(self.reword(fields["text"]))
         elif event == "error":
             self.error = fields["text"]
+            for frame in fields.get("frames", ()):
+                self.feedback.pushDebugInfo(frame)
         elif event == "result":
             self.result = fields
 

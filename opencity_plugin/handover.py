@@ -43,7 +43,7 @@ def hand_over(
     source: QgsProcessingFeatureSource, names: Sequence[str], path: Path, feedback: QgsFeedback
 ) -> Handover:
     """Read `source` once: a database may give its rows in another order the second time."""
-    if not source.sourceCrs().isValid():
+    if source.wkbType() != Qgis.WkbType.NoGeometry and not source.sourceCrs().isValid():
         raise QgsProcessingException(
             tr("{}: the layer has no CRS. Set it under Layer Properties, Source.").format(source.sourceName())
         )

@@ -20,6 +20,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QUrl
 
+from .shared.companions import shares_style
 from .styles import Style
 
 NOTES_PROPERTY = "opencity/notes"
@@ -73,7 +74,7 @@ def html_link(path: Path) -> str:
 
 
 def _save_style(layer: QgsMapLayer) -> None:
-    """Beside the file, unless that holds other layers, which would take the style for their own."""
+    """Save it beside the file, unless other layers in it or other files of that name would take it too."""
     path = layer_file(layer)
-    if path and len(layer.dataProvider().subLayers()) <= 1:
+    if path and len(layer.dataProvider().subLayers()) <= 1 and not shares_style(path):
         layer.saveNamedStyle(str(path.with_suffix(".qml")))

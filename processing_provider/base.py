@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -20,7 +21,9 @@ from qgis.PyQt.QtGui import QIcon
 from ..opencity_plugin import settings
 from ..opencity_plugin.files import ICON
 from ..opencity_plugin.install.folder import find_backend
+from ..opencity_plugin.leftovers import nothing_left
 from ..opencity_plugin.presentation import Presentation
+from ..opencity_plugin.shared.errors import OpenCityError
 from ..opencity_plugin.translation import tr
 from .job import Job
 
@@ -50,6 +53,10 @@ class Algorithm(QgsProcessingAlgorithm):
     def execute(self, job: Job) -> dict[str, Any]:
         """Do the work, off the main thread, and return the outputs by name."""
         raise NotImplementedError
+
+    def implied_outputs(self, job: Job) -> list[Path]:
+        """Return the files that no parameter names, which the run replaces and the project may show."""
+        return []
 
     def add(self, parameter: QgsProcessingParameterDefinition, hint: str, advanced: bool = False) -> None:
         """Add a parameter with its help. Tooltips are HTML."""
@@ -110,7 +117,8 @@ class Algorithm(QgsProcessingAlgorithm):
         return numbered
 
     def checkParameterValues(self, parameters: dict[str, Any], context: QgsProcessingContext) -> Any:
-        return super().checkParameterValues(self._numbered(parameters), context)
+        with nothing_left(self, parameters, context):
+            return super().checkParameterValues(self._numbered(parameters), context)
 
     def processAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -118,9 +126,10 @@ class Algorithm(QgsProcessingAlgorithm):
         try:
             if self.needs_backend:
                 find_backend()  # Points to Set up before any layer is read.
-            with Job(self, self._numbered(parameters), context, feedback) as job:
+            job = Job(self, self._numbered(parameters), context, feedback)
+            with nothing_left(self, parameters, context), job:
                 outputs = self.execute(job)
-        except QgsProcessingException as error:  # QGIS would show a subclass with its traceback.
+        except (QgsProcessingException, OpenCityError) as error:  # QGIS would show these with a traceback.
             raise QgsProcessingException(str(error)) from error
         if self.parameterDefinition("CLOUD") is not None:
             settings.write(settings.LAST_CLOUD, job.value("CLOUD") or "")

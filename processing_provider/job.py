@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
@@ -17,9 +17,12 @@ from qgis.core import (
 
 from ..opencity_plugin.handover import Answer, Handover, hand_over
 from ..opencity_plugin.install.folder import find_backend
+from ..opencity_plugin.loaded import closed_layers
 from ..opencity_plugin.presentation import Presentation, html_link
+from ..opencity_plugin.shared.outputs import scratch_folder, writing
 from ..opencity_plugin.styles import Style
 from ..opencity_plugin.translation import tr
+from .run_files import guard_outputs
 from .sinks import check_sinks, fill_sink
 from .values import read_value
 
@@ -41,12 +44,18 @@ class Job:
         self._layer_names: dict[str, str] = {}
 
     def __enter__(self) -> Job:
-        check_sinks(self)
-        self._scratch = TemporaryDirectory(dir=QgsProcessingUtils.tempFolder(self.context))
+        with ExitStack() as stack:
+            replaced = [*guard_outputs(self), *self.algorithm.implied_outputs(self)]
+            stack.enter_context(closed_layers(replaced, self.context))
+            check_sinks(self)
+            temporary = Path(QgsProcessingUtils.tempFolder(self.context))
+            with writing(temporary):
+                self._scratch = stack.enter_context(scratch_folder(temporary))
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._scratch.cleanup()
+        self._stack.close()
 
     def value(self, name: str) -> Any:
         """A parameter as the backend takes it (see `values.py`), or None where it was left empty."""
@@ -64,7 +73,7 @@ class Job:
 
     def scratch(self, name: str) -> Path:
         """A path that is removed when the run ends."""
-        return Path(self._scratch.name, name)
+        return self._scratch / name
 
     def backend(
         self, command: str, *arguments: object, secrets: Mapping[str, str] | None = None, **options: object

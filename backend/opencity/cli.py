@@ -56,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (Exception, KeyboardInterrupt) as error:
         if debug:
             traceback.print_exc()
-        _show_error(reporter, _describe(error))
+        _show_error(reporter, error)
         return 130 if isinstance(error, KeyboardInterrupt) else 1
     _show_result(reporter, dataclasses.asdict(result))
     return 0
@@ -104,11 +104,14 @@ def _json_reporter() -> JsonReporter:
     return JsonReporter(events)
 
 
-def _show_error(reporter: Reporter, text: str) -> None:
-    if isinstance(reporter, JsonReporter):
-        reporter.emit("error", text=text)
+def _show_error(reporter: Reporter, error: BaseException) -> None:
+    """A bug's event carries its traceback, since a dialog in QGIS has no --debug."""
+    if not isinstance(reporter, JsonReporter):
+        reporter.info(f"Error: {_describe(error)}")
+    elif isinstance(error, OpenCityError | KeyboardInterrupt | MemoryError):
+        reporter.emit("error", text=_describe(error))
     else:
-        reporter.info(f"Error: {text}")
+        reporter.emit("error", text=_describe(error), frames=traceback.format_tb(error.__traceback__))
 
 
 def _show_result(reporter: Reporter, result: dict[str, Any]) -> None:

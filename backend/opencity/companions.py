@@ -54,9 +54,12 @@ def written_with(path: Path) -> list[Path]:
 
 def other_owner(file: Path, path: Path) -> Path | None:
     """Return a data set that shares the stem of `path`, and that has `file` as a companion too."""
-    suffixes = [suffix for suffix in _ENDINGS if suffix != path.suffix.lower()]
-    others = (path.with_suffix(spelling) for suffix in suffixes for spelling in (suffix, suffix.upper()))
-    return next((other for other in others if os.path.lexists(other) and file in companions(other)), None)
+    return next((other for other in _namesakes(path) if file in companions(other)), None)
+
+
+def shares_style(path: Path) -> bool:
+    """Whether QGIS would give the style of `path` to another data set too."""
+    return any(STYLE in _ENDINGS[other.suffix.lower()] for other in _namesakes(path))
 
 
 def stale(path: Path) -> list[Path]:
@@ -78,6 +81,12 @@ def dataset_files(path: Path) -> list[Path]:
             seen.add(real)
             waiting += _referred_to(file)
     return list(found)
+
+
+def _namesakes(path: Path) -> list[Path]:
+    suffixes = [suffix for suffix in _ENDINGS if suffix != path.suffix.lower()]
+    others = (path.with_suffix(spelling) for suffix in suffixes for spelling in (suffix, suffix.upper()))
+    return list(filter(os.path.lexists, others))
 
 
 def _referred_to(path: Path) -> list[Path]:

@@ -26,7 +26,7 @@ def guard(outputs: Collection[Path], inputs: Iterable[Path]) -> None:
     if not outputs:
         return
     needed = list(inputs)
-    if any(is_linked(file) for output in outputs for file in touched_by(output)):
+    if any(is_linked(file) for output in outputs for file in (output.parent, *touched_by(output))):
         needed += [file for folder in needed if os.path.isdir(folder) for file in folder.rglob("*")]  # noqa: PTH112
     by_identity = {identity: file for file in reversed(needed) for identity in identities(file)}
     for output in outputs:
@@ -68,7 +68,7 @@ def _check_inputs(output: Path, needed: dict[object, Path]) -> None:
             )
         for folder in _folders_above(file):
             for identity in identities(folder) & needed.keys():
-                cause = f"the output would lie inside an input, {needed[identity]}"
+                cause = f"the output cannot be written inside an input, {needed[identity]}"
                 raise OpenCityError(output, cause, "Choose a place outside it.")
 
 

@@ -37,9 +37,7 @@ class _Batch:
 _batch: ContextVar[_Batch | None] = ContextVar("batch", default=None)
 
 
-def check_output(
-    path: PathLike, suffixes: Collection[str] = (), inputs: Collection[PathLike | None] = ()
-) -> Path:
+def check_output(path: PathLike, suffixes: Collection[str] = ()) -> Path:
     """Fail now, before the long work, if the file `path` or a companion of it cannot be written."""
     path = Path(path).absolute()
     if suffixes and path.suffix.lower() not in suffixes:

@@ -15,7 +15,7 @@ from typing import IO
 from qgis.core import QgsFeedback, QgsProcessingException
 
 from ..child import check_cancel
-from ..outputs import beside
+from ..shared.outputs import atomic
 from ..translation import tr
 from .folder import release
 
@@ -45,7 +45,7 @@ def write_bundle(path: Path, manifest: Manifest, parts: Mapping[str, Path], feed
         if file.is_file() and "__pycache__" not in file.relative_to(folder).parts
     }
     copier = _Copier(sum(file.stat().st_size for file in files.values()), feedback)
-    with beside(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(MANIFEST, json.dumps(asdict(manifest)))
         for name, file in files.items():
             entry = zipfile.ZipInfo.from_file(file, name, strict_timestamps=False)

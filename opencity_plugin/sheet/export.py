@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
 from pathlib import Path
 
 from qgis.core import Qgis, QgsFeedback, QgsLayoutExporter, QgsPrintLayout, QgsProcessingException
 
 from ..child import check_cancel
-from ..outputs import beside
+from ..shared.outputs import atomic
 from ..translation import tr
 
-SUFFIXES = (".pdf", ".png", ".svg")
+END_MARKS = {".pdf": b"%%EOF", ".png": b"IEND\xaeB`\x82", ".svg": b"</svg>"}
+SUFFIXES = tuple(END_MARKS)
 MOST_PAGES = 1000
 SUCCESS = QgsLayoutExporter.ExportResult.Success
 
 
-def export(layout: QgsPrintLayout, path: Path, dpi: int, feedback: QgsFeedback) -> list[Path]:
-    """The files written. An atlas is one PDF, or else NAME-1.png, NAME-2.png and so on."""
-    layout.renderContext().setDpi(dpi)
-    with beside(path) as scratch:
-        written = [path.with_name(file.name) for file in _write(layout, scratch, feedback)]
-        check_cancel(feedback)
-    return written
-
-
-def _write(layout: QgsPrintLayout, path: Path, feedback: QgsFeedback) -> Iterator[Path]:
+def sheet_files(layout: QgsPrintLayout, path: Path) -> list[Path]:
+    """Return the files to write. An atlas is one PDF, or else NAME-1.png, NAME-2.png and so on."""
     atlas = layout.atlas()
     if not atlas.enabled():
-        yield _write_page(layout, path)
-        return
+        return [path]
     pages = atlas.updateFeatures()
     if not 0 < pages <= MOST_PAGES:
         raise QgsProcessingException(
@@ -38,17 +30,34 @@ def _write(layout: QgsPrintLayout, path: Path, feedback: QgsFeedback) -> Iterato
             ).format(atlas.coverageLayer().name(), MOST_PAGES, pages)
         )
     if path.suffix.lower() == ".pdf":
-        status, _ = QgsLayoutExporter.exportToPdf(atlas, str(path), _pdf_settings(), feedback)
+        return [path]
+    return [path.with_stem(f"{path.stem}-{page + 1:0{len(str(pages))}}") for page in range(pages)]
+
+
+def export(layout: QgsPrintLayout, files: list[Path], dpi: int, feedback: QgsFeedback) -> None:
+    """Write the `sheet_files` of `layout`."""
+    layout.renderContext().setDpi(dpi)
+    with atomic(files[0]) as scratch:
+        _write(layout, [scratch.with_name(file.name) for file in files], feedback)
         check_cancel(feedback)
-        yield _checked(status == SUCCESS, path)
-        return
-    atlas.beginRender()
-    for page in range(pages):
+
+
+def _write(layout: QgsPrintLayout, files: list[Path], feedback: QgsFeedback) -> None:
+    atlas = layout.atlas()
+    if not atlas.enabled():
+        _write_page(layout, files[0])
+    elif files[0].suffix.lower() == ".pdf":
+        status, _ = QgsLayoutExporter.exportToPdf(atlas, str(files[0]), _pdf_settings(), feedback)
         check_cancel(feedback)
-        feedback.setProgress(100 * page / pages)
-        atlas.seekTo(page)
-        yield _write_page(layout, path.with_stem(f"{path.stem}-{page + 1:0{len(str(pages))}}"))
-    atlas.endRender()
+        _checked(status == SUCCESS, files[0])
+    else:
+        atlas.beginRender()
+        for page, file in enumerate(files):
+            check_cancel(feedback)
+            feedback.setProgress(100 * page / len(files))
+            atlas.seekTo(page)
+            _write_page(layout, file)
+        atlas.endRender()
 
 
 def _write_page(layout: QgsPrintLayout, path: Path) -> Path:
@@ -72,10 +81,17 @@ def _pdf_settings() -> QgsLayoutExporter.PdfExportSettings:
 
 
 def _checked(written: bool, path: Path) -> Path:
-    if not written:
+    if not (written and _is_whole(path)):
         raise QgsProcessingException(
             tr("{}: QGIS could not draw the map. Free some disk space, or lower the resolution.").format(
                 path.name
             )
         )
     return path
+
+
+def _is_whole(path: Path) -> bool:
+    """Qt does not report a disk that fills while it writes."""
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 64, 0))
+        return file.read().rstrip().endswith(END_MARKS[path.suffix.lower()])

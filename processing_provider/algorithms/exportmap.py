@@ -23,15 +23,20 @@ from qgis.core import (
     QgsProject,
 )
 
+from ...opencity_plugin.layer_files import symbol_pictures
+from ...opencity_plugin.loaded import closed_layers
 from ...opencity_plugin.notes import layer_notes
 from ...opencity_plugin.presentation import html_link
+from ...opencity_plugin.shared.guard import guard
+from ...opencity_plugin.shared.outputs import check_output
 from ...opencity_plugin.sheet.contents import PAPERS, Sheet
-from ...opencity_plugin.sheet.export import SUFFIXES, export
+from ...opencity_plugin.sheet.export import SUFFIXES, export, sheet_files
 from ...opencity_plugin.sheet.layout import make_layout
 from ...opencity_plugin.sheet.projection import map_extent
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
 from ..job import Job
+from ..run_files import inputs_of
 
 LAYERS = ("INPUT", "BACKDROP", "OVERLAY", "DISTRICTS")
 MESSAGE_SECONDS = 30
@@ -156,7 +161,11 @@ class ExportMap(Algorithm):
             **job.options("CREDIT", "PAPER", "ORIENTATION", "DISTRICT_NAME"),
         )
         layout = make_layout(sheet, project)
-        files = export(layout, output, job.value("DPI"), job.feedback)
+        files = sheet_files(layout, output.absolute())
+        drawn = [layer for layer in (result, backdrop, overlay, districts) if layer is not None]
+        guard(files, [*inputs_of(job), *(file for layer in drawn for file in symbol_pictures(layer))])
+        with closed_layers(files, job.context):
+            export(layout, [check_output(file) for file in files], job.value("DPI"), job.feedback)
         job.link(files[0])
         if utils.iface is not None:  # The dialog does not turn to its log after a run on the main thread.
             done = tr("The map is ready: {}").format(html_link(files[0]))

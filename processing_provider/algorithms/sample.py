@@ -1,5 +1,6 @@
 """The sample town."""
 
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -53,6 +54,9 @@ class Sample(Algorithm):
         self.addOutput(QgsProcessingOutputFile("MESH", tr("Mesh")))
         for name, title in layer_titles().items():
             self.addOutput(QgsProcessingOutputVectorLayer(name, title))
+
+    def implied_outputs(self, job: Job) -> list[Path]:
+        return [Path(job.value("OUTPUT"), f"{name.lower()}.gpkg") for name in layer_titles()]
 
     def execute(self, job: Job) -> dict[str, Any]:
         town = job.backend("sample", **job.options("SEED", "OUTPUT"))

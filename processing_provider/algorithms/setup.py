@@ -20,7 +20,7 @@ from ...opencity_plugin.install.builds import choose_build
 from ...opencity_plugin.install.diagnostics import diagnostics
 from ...opencity_plugin.install.folder import Installation
 from ...opencity_plugin.install.installer import Installer
-from ...opencity_plugin.outputs import check_writable
+from ...opencity_plugin.shared.outputs import check_output
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
 from ..job import Job
@@ -121,7 +121,7 @@ class Setup(Algorithm):
             for name in ("BUNDLE", "WRITE_BUNDLE", "BASE_PYTHON")
         )
         if new_bundle:
-            check_writable(new_bundle)
+            check_output(new_bundle)
         installer = Installer(installation, python, 3 + bool(new_bundle), job.feedback)
         with installer.alone():
             if job.value("AFRESH"):

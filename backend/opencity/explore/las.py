@@ -1,6 +1,7 @@
 """Writing LAS 1.4 and LAZ, a chunk at a time."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,7 +50,7 @@ def check_las_output(output: PathLike) -> Path:
         raise OpenCityError(
             path, "COPC is not written", "End the name in plain .laz: QGIS indexes it itself."
         )
-    if path.with_suffix(_INDEX).exists():
+    if os.path.lexists(path.with_suffix(_INDEX)):
         cause = f"QGIS would show the earlier points in {path.with_suffix(_INDEX).name} in its place"
         raise OpenCityError(path, cause, "Choose another name, or close QGIS and delete that file.")
     return path

@@ -1,16 +1,17 @@
 """`sample`: write the sample town into a folder."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 
+from opencity.analysis.layer_output import write_frame
 from opencity.defaults import defaults
 from opencity.errors import OpenCityError
-from opencity.outputs import PathLike, atomic, check_folder
+from opencity.outputs import PathLike, atomic, check_output
 from opencity.reporting import Reporter, TerminalReporter
 from opencity.town import registers
-from opencity.town.mesh import write_mesh
+from opencity.town.mesh import mesh_companions, write_mesh
 from opencity.town.plan import Plan, lay_out
 
 _MARK = "<!-- The sample town of OpenCity. It is made up, and so is its place. -->"
@@ -47,8 +48,10 @@ def sample(output_dir: PathLike, *, seed: int = _DEFAULTS["seed"], reporter: Rep
     reporter, folder = reporter or TerminalReporter(), Path(output_dir).absolute()
     if seed < 0:
         raise OpenCityError("seed", f"{seed} is negative", "Give a whole number from 0 up.")
-    check_folder(folder, folder)
-    town, rng = _files_in(folder), np.random.default_rng(seed)
+    town = _files_in(folder)
+    files = [*astuple(town), *mesh_companions(town.mesh), folder / "metadata.xml"]
+    _protect_other_files(folder, [check_output(file).name for file in files])
+    rng = np.random.default_rng(seed)
     plan = lay_out(rng)
     with atomic(town.mesh) as scratch:
         reporter.progress("Painting the town", 0)
@@ -56,7 +59,6 @@ def sample(output_dir: PathLike, *, seed: int = _DEFAULTS["seed"], reporter: Rep
         scratch.with_name("metadata.xml").write_text(_METADATA, encoding="utf-8")
         reporter.progress("Writing its registers", 0.8)
         _write_registers(plan, _files_in(scratch.parent), rng)
-        _protect_other_files(folder, [file.name for file in scratch.parent.iterdir()])
     reporter.progress("Writing its registers", 1)
     return town
 
@@ -67,11 +69,11 @@ def _files_in(folder: Path) -> Town:
 
 
 def _write_registers(plan: Plan, town: Town, rng: np.random.Generator) -> None:
-    registers.parcels(plan).to_file(town.parcels)
-    registers.buildings(plan, rng).to_file(town.buildings)
-    registers.sales(plan, rng).to_file(town.sales)
+    write_frame(registers.parcels(plan), town.parcels)
+    write_frame(registers.buildings(plan, rng), town.buildings)
+    write_frame(registers.sales(plan, rng), town.sales)
     areas, population = registers.census(plan, rng)
-    areas.to_file(town.census)
+    write_frame(areas, town.census)
     population.to_csv(town.population, index=False)
 
 

@@ -17,6 +17,11 @@ class _Patch(NamedTuple):
     uv: np.ndarray
 
 
+def mesh_companions(path: Path) -> list[Path]:
+    """Return the material file and the textures that `write_mesh` puts beside `path`."""
+    return [path.with_suffix(".mtl"), _texture(path, "above"), _texture(path, "walls")]
+
+
 def write_mesh(plan: Plan, path: Path, rng: np.random.Generator) -> None:
     """Write `path`, and its material file and two textures beside it."""
     atlas, places = paint_walls(plan.buildings, rng)
@@ -27,14 +32,18 @@ def write_mesh(plan: Plan, path: Path, rng: np.random.Generator) -> None:
     }
     materials, lines, first = [], [f"mtllib {path.stem}.mtl"], 1
     for name, picture in pictures.items():
-        picture.save(path.with_name(f"{path.stem}_{name}.jpg"), quality=90)
-        materials += [f"newmtl {name}", "Kd 1 1 1", f"map_Kd {path.stem}_{name}.jpg"]
+        picture.save(_texture(path, name), quality=90)
+        materials += [f"newmtl {name}", "Kd 1 1 1", f"map_Kd {_texture(path, name).name}"]
         lines.append(f"usemtl {name}")
         for patch in patches[name]:
             lines += _obj_lines(patch, first)
             first += len(patch.vertices)
     path.with_suffix(".mtl").write_text("\n".join(materials) + "\n", encoding="ascii")
     path.write_text("\n".join(lines) + "\n", encoding="ascii")
+
+
+def _texture(mesh: Path, name: str) -> Path:
+    return mesh.with_name(f"{mesh.stem}_{name}.jpg")
 
 
 def _obj_lines(patch: _Patch, first: int) -> Iterator[str]:

@@ -1,12 +1,11 @@
 """The pair of files that a report is written to."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from opencity.analysis.layers import layer_files
 from opencity.analysis.report.page import Page
 from opencity.outputs import PathLike, check_output, write_text
 
@@ -17,11 +16,9 @@ class ReportFiles:
     html: Path
 
     @staticmethod
-    def checked(
-        output: PathLike, html: PathLike | None, inputs: Collection[PathLike | None]
-    ) -> "ReportFiles":
+    def checked(output: PathLike, html: PathLike | None) -> "ReportFiles":
         """Fail now if either cannot be written. By default the page lies beside `output`."""
-        data = check_output(output, [".json"], layer_files(inputs))
+        data = check_output(output, [".json"])
         return ReportFiles(data, check_output(html or data.with_suffix(".html"), [".html", ".htm"]))
 
     def write(self, report: Mapping[str, Any], page: Page) -> None:
