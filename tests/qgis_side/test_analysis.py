@@ -46,7 +46,7 @@ def test_evaluate_numbers_in_text_with_a_code_for_unknown(qgis, ramp):
     layer = qgis.call(add_memory_layer, f"{POLYGONS}&field=price:string", rows)
     inputs = {"RASTER": ramp, "INPUT": layer, "FIELD": "price"}
     error = qgis.attempt("opencity:evaluate", **inputs, UNKNOWN="k.A.").error
-    assert "Parcels, field price: -99999999 stands out" in error
+    assert "Parcels, field price: '-99999999' in row" in error
     assert qgis.run("opencity:evaluate", **inputs, UNKNOWN="k.A.; -99999999").outputs[
         "SPEARMAN"
     ] == pytest.approx(1)
@@ -69,7 +69,7 @@ def test_predict_from_a_table_and_then_from_the_saved_model(qgis, town, town_clo
     assert (layer["name"], layer["renderer"]) == ("Predicted population per km²", "RuleRenderer")
     assert [row["area_id"] for row in layer["rows"]] == geopandas.read_file(town.census)["area_id"].tolist()
     assert sum(row["predicted_training"] for row in layer["rows"]) == 24
-    assert "In a new district" in Path(outcome.outputs["REPORT"]).read_text(encoding="utf-8")
+    assert "90% confidence" in Path(outcome.outputs["REPORT"]).read_text(encoding="utf-8")
     assert any("With 24 labels" in warning for warning in outcome.warnings)
     (again,) = qgis.run("opencity:predict", CLOUD=town_cloud, INPUT=layer["id"], SAVED_MODEL=model).layers
     assert [row["predicted2"] for row in again["rows"]] == pytest.approx(
@@ -94,3 +94,15 @@ def test_predict_categories_from_another_layer_with_a_raster(qgis, town, town_cl
 def test_predict_with_no_field_loads_a_probability_raster(qgis, town, town_cloud):
     (layer,) = qgis.run("opencity:predict", CLOUD=town_cloud, INPUT=town.buildings, CELL_SIZE=10).layers
     assert (layer["name"], layer["renderer"]) == ("Probability of buildings", "singlebandpseudocolor")
+
+
+def test_predict_refuses_counts_by_area_for_buildings(qgis, town, town_cloud):
+    inputs = {
+        "CLOUD": town_cloud,
+        "INPUT": town.buildings,
+        "LABELS": town.census,
+        "LABELS_FIELD": "buildings",
+    }
+    assert "looks like a count or total" in qgis.attempt("opencity:predict", **inputs).error
+    (layer,) = qgis.run("opencity:predict", **inputs, QUANTITY=2).layers
+    assert len(layer["rows"]) == 108

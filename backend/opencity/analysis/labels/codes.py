@@ -41,7 +41,7 @@ def find_odd_values(values: np.ndarray, genuine: Collection[float] = (), holds: 
     plain = distinct[~coded]
     years = holds == "years" or (holds is None and are_years(plain))
     if years:
-        low, high = _FIRST_YEAR, _last_year()
+        low, high = float(_FIRST_YEAR), float(_last_year())
     elif np.count_nonzero(plain) >= 2 and counts.sum() > _FEW:
         low, high = _plausible_range(plain, genuine)
     else:

@@ -19,7 +19,7 @@ _MEAN = re.compile(
     r"|\b(age|floors|levels|storeys|stories|noise|db|score|rating)\b"
 )
 _DISTRICT = 500
-"""Square metres. Smaller polygons are single buildings or plots, whose whole numbers are seldom head counts."""
+"""Square metres. Smaller polygons are buildings or plots, whose whole numbers are seldom head counts."""
 
 
 def holds_by_name(field: str) -> Holds:

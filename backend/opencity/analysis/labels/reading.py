@@ -66,7 +66,7 @@ def read_labels(
         cells = _from_table(VectorFile.of(table), features.table[key], table_key or key, field, reporter)
     else:
         path = features.path
-        cells = features.table[field].astype(object).set_axis(range(1, len(features) + 1))
+        cells = features.table[field].astype(object).set_axis(features.row_numbers)
     column = Column(
         f"{path}, field {field}",
         cells,

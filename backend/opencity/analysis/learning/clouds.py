@@ -9,7 +9,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from opencity.analysis.layers import Layer
+from opencity.analysis.layers import MANY_VERTICES, Layer
 from opencity.analysis.learning.pooling import Pooled, Pooling
 from opencity.cloud.reader import Cloud
 from opencity.errors import OpenCityError
@@ -54,7 +54,7 @@ class Placed:
 
     def __init__(self, layer: Layer, clouds: Sequence[Cloud]) -> None:
         self.layer, self.clouds = layer, clouds
-        self.shapes = [layer.shapes_in(cloud.frame) for cloud in clouds]
+        self.shapes = [layer.shapes_in(cloud.frame, MANY_VERTICES) for cloud in clouds]
         self.near = np.any(
             [shapely.intersects(*pair) for pair in zip(self.shapes, map(reach, clouds), strict=True)], axis=0
         )

@@ -23,14 +23,15 @@ def labelled_cells(
     """A uniform sample of the cells where footprints were mapped: `area`, or else their convex hull."""
     rng, tables = np.random.default_rng(seed), []
     outlines = [_polygons(footprints, shapes) for shapes in Placed(footprints, clouds).shapes]
-    limits = Placed(area, clouds).shapes if area is not None else None
-    for number, (cloud, shapes) in enumerate(zip(clouds, outlines, strict=True)):
-        if area is None or limits is None:
+    if area is not None:
+        Placed(area, clouds)  # This refuses an area that misses every cloud.
+    for cloud, shapes in zip(clouds, outlines, strict=True):
+        if area is None:
             mapped = shapely.GeometryCollection(
                 list(shapes[shapely.intersects(reach(cloud), shapes)])
             ).convex_hull
         else:
-            mapped = shapely.union_all(_polygons(area, limits[number]))
+            mapped = shapely.union_all(_polygons(area, area.shapes_in(cloud.frame)))
         x, y = _centres(mapped & reach(cloud, 0), cell_size, CELLS // len(clouds), rng).T
         inside = np.zeros(len(x))
         inside[shapely.STRtree(shapely.points(x, y)).query(shapes, "intersects")[1]] = 1
