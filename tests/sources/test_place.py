@@ -85,7 +85,7 @@ def test_a_zone_stretched_over_its_country_is_accepted(mesh):
     [
         ("EPSG:25833+7837", None, 25833, 1),
         ("EPSG:4326", None, 32633, 1),
-        ("EPSG:3857", None, 3857, np.cos(np.radians(52.52))),
+        ("EPSG:3857", None, 32633, 1),
         ("EPSG:25833", "EPSG:3035", 3035, 1),
         ("EPSG:25833", "EPSG:3857", 3857, np.cos(np.radians(52.52))),
     ],
