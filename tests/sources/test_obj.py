@@ -1,5 +1,6 @@
 """OBJ deliveries as Windows and its programs write them."""
 
+import os
 import re
 import shutil
 import unicodedata
@@ -204,3 +205,12 @@ def test_the_fingerprint_follows_the_content_and_not_the_path(mesh, folder):
         change()
         seen.append(opened(mesh).fingerprint)
     assert len(set(seen)) == 4
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows gives a file's creation as its change time")
+def test_an_edit_that_keeps_the_size_and_time_is_noticed(mesh):
+    before = opened(mesh).fingerprint
+    status = mesh.stat()
+    w.put(mesh, mesh.read_bytes().replace(b"vt 0.166667", b"vt 0.166000", 1))
+    os.utime(mesh, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert opened(mesh).fingerprint != before

@@ -57,7 +57,8 @@ class Entry:
         """Changes when the file is written or moved."""
         if self.archive:
             return f"{self.path}|{self.size}|{self.archive.members[self.path].CRC}"
-        return f"{self.path}|{self.size}|{self.path.stat().st_mtime_ns}"
+        status = self.path.stat()
+        return f"{self.path}|{self.size}|{status.st_mtime_ns}|{status.st_ctime_ns}"
 
     def is_file(self) -> bool:
         # os.path, since a damaged name that is too long for the system makes pathlib raise.

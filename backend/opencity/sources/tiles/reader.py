@@ -63,7 +63,8 @@ def open_tiles(file: Entry, options: SourceOptions, resolution: float, reporter:
     content = digest(
         [files_digest(files), [(head.content.matrix.tolist(), head.content.up) for head in heads.values()]]
     )
-    boxes = _boxes(heads, placement, content, reporter)
+    version = digest([content, *(each.stamp for each in files)])  # `content` only samples large files.
+    boxes = _boxes(heads, placement, version, reporter)
     parts = [
         MeshPart(key, boxes[key], head.content.file, head.content.patches, placement, resolution)
         for key, head in heads.items()
@@ -115,7 +116,7 @@ def _points(content: Content) -> np.ndarray:
     return np.concatenate([np.empty((0, 3)), *(patch.vertices for patch in content.patches())])
 
 
-def _boxes(heads: dict[str, Head], placement: Placement, content: str, reporter: Reporter) -> dict[str, Box]:
+def _boxes(heads: dict[str, Head], placement: Placement, version: str, reporter: Reporter) -> dict[str, Box]:
     """The files' own boxes, where they stand upright and prove true. The rest are measured, once."""
     boxes = {
         key: placement.bounds(np.concatenate(head.boxes))
@@ -138,7 +139,7 @@ def _boxes(heads: dict[str, Head], placement: Placement, content: str, reporter:
     if unknown:
         place = placement.place
         _, measured = stored(
-            ["tiles", content, unknown, place.crs.srs, place.matrix.tolist(), placement.frame], measure
+            ["tiles", version, unknown, place.crs.srs, place.matrix.tolist(), placement.frame], measure
         )
         boxes |= {key: Box(*box) for key, box in measured.items()}
     reporter.progress("Reading tiles", 1)
