@@ -15,7 +15,6 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
-    QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
 
@@ -23,6 +22,7 @@ from ..opencity_plugin.files import defaults
 from ..opencity_plugin.translation import tr
 from .base import Algorithm
 from .job import Job
+from .values import RasterParameter
 
 
 def add_known(algorithm: Algorithm, label: str, field_hint: str) -> None:
@@ -50,7 +50,7 @@ def add_reading(algorithm: Algorithm) -> None:
             "TABLE",
             tr("Table with the known values"),
             optional=True,
-            fileFilter=tr("Tables (*.csv *.xlsx *.txt *.tsv);;All files (*.*)"),
+            fileFilter=tr("Tables (*.csv *.xlsx *.txt *.tsv);;All files (*)"),
         ),
         tr("A CSV or XLSX file, in place of a field. It is joined by a key, which keeps its leading zeros."),
         advanced=True,
@@ -104,7 +104,7 @@ def add_area(algorithm: Algorithm, hint: str) -> None:
 
 def add_raster(algorithm: Algorithm) -> None:
     algorithm.add(
-        QgsProcessingParameterRasterLayer("RASTER", tr("Score raster")),
+        RasterParameter("RASTER", tr("Score raster")),
         tr("The result of “Score a phrase”, or any other raster file."),
     )
 

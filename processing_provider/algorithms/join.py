@@ -8,17 +8,17 @@ from qgis.core import (
     QgsProcessingParameterBand,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
-    QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
-    QgsRasterLayer,
 )
 
 from ...opencity_plugin.files import defaults
+from ...opencity_plugin.leftovers import open_raster
 from ...opencity_plugin.notes import layer_notes
 from ...opencity_plugin.styles import Graduated, categories_like, worded_like
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
 from ..job import Job
+from ..values import RasterParameter
 
 
 class Join(Algorithm):
@@ -39,7 +39,7 @@ class Join(Algorithm):
     def initAlgorithm(self, config: Any = None) -> None:
         join = defaults("join")
         self.add(
-            QgsProcessingParameterRasterLayer("RASTER", tr("Score raster")),
+            RasterParameter("RASTER", tr("Score raster")),
             tr("The result of “Score a phrase”, or any other raster file."),
         )
         self.add(
@@ -74,7 +74,7 @@ class Join(Algorithm):
         result = job.backend(
             "join", job.value("RASTER"), features.path, output=answer, **job.options("PREFIX", "BAND")
         )
-        raster = QgsRasterLayer(self.parameterAsRasterLayer(job.parameters, "RASTER", job.context).source())
+        raster = open_raster(self.parameterAsRasterLayer(job.parameters, "RASTER", job.context).source())
         notes, column = layer_notes(raster), result["columns"][0]
         if column.endswith("_class"):
             style = categories_like(raster)

@@ -4,6 +4,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pyogrio
+import pyproj
 import pytest
 import shapely
 
@@ -99,6 +100,12 @@ def test_x_and_y_take_their_crs_from_the_user_or_a_sidecar(tmp_path, points):
     assert table.crs.to_epsg() == 25832
     assert table.to_numpy().tolist() == [[12, shapely.Point(550000.5, 5800000)]]
     assert points(content, crs="EPSG:25833").table.crs == "EPSG:25833"
+
+
+@pytest.mark.parametrize(("stated", "used"), [(4301, 4301), (25832, 4326)])
+def test_degrees_take_the_datum_of_a_sidecar_but_not_its_projection(tmp_path, points, stated, used):
+    (tmp_path / "points.prj").write_text(pyproj.CRS(stated).to_wkt("WKT1_GDAL"))
+    assert points("name,lon,lat\na,139,35\n").table.crs.to_epsg() == used
 
 
 def test_columns_with_no_name_or_the_same_name_are_all_kept(points):

@@ -75,7 +75,8 @@ class Layer:
         shapes = self._converted(frame, most_vertices)
         corners = self.table.geometry.bounds.to_numpy()[~shapely.is_missing(shapes), :2]
         if len(corners):
-            check_datum_shift(self.path, self.table.crs, frame.crs, np.median(corners, axis=0), "--layer-crs")
+            middle = np.median(corners, axis=0).tolist()
+            check_datum_shift(self.path, self.table.crs, frame.crs, middle, "--layer-crs")
         return shapes
 
     def square_metres(self) -> np.ndarray:

@@ -17,6 +17,7 @@ from opencity.vector_file import VectorFile
 
 _DEGREES = [(x, y) for x in ("lon", "lng", "long", "longitude") for y in ("lat", "latitude")]
 _GEOMETRY_COLUMNS = [("wkt",), *_DEGREES, ("x", "y"), ("easting", "northing")]
+_WGS84 = "EPSG:4326"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 _CSVT_TYPES = {"integer": pa.int64(), "integer64": pa.int64(), "real": pa.float64(), "date": pa.date32()}
@@ -46,12 +47,8 @@ def as_layer(table: Table, file: VectorFile, stem: str, prj: str | None, csvt: s
         shapes = _points(file, table, xy)
         for place, values in zip(places, xy.T, strict=True):
             columns[place] = pa.array(values, from_pandas=True)
-    in_degrees = chosen in _DEGREES or (chosen == ("wkt",) and not len(_beyond_degrees(shapes)))
-    if chosen in _DEGREES and not (prj or file.crs) and len(beyond := _beyond_degrees(shapes)):
-        cause = f"row {list(table.rows)[beyond[0]]} has {shapes[beyond[0]].wkt}, which is not in degrees"
-        raise OpenCityError(file, cause, "Correct the row, or name the CRS of the table with --layer-crs.")
+    crs = _crs(file, table, chosen, shapes, prj)
     wkb = pa.chunked_array([pa.array(shapely.to_wkb(shapes), pa.binary())])
-    crs = "EPSG:4326" if in_degrees and (chosen in _DEGREES or not prj) else prj
     kind = "Unknown" if chosen == ("wkt",) else "Point"
     return Stored(
         table.sheet or stem, _named(table.header, columns), wkb, kind, crs, table_rows=list(table.rows)
@@ -90,8 +87,20 @@ def _from_wkt(file: VectorFile, table: Table, cells: Sequence[object]) -> np.nda
     return np.array(shapes, object)
 
 
-def _beyond_degrees(shapes: np.ndarray) -> np.ndarray:
-    return np.flatnonzero((np.abs(shapely.bounds(shapes)) > [360, 90, 360, 90]).any(axis=1))
+def _crs(
+    file: VectorFile, table: Table, columns: Sequence[str], shapes: np.ndarray, prj: str | None
+) -> str | None:
+    """A projected layer may be exported with its .prj file and with fields of longitude and latitude."""
+    beyond_degrees = np.flatnonzero((np.abs(shapely.bounds(shapes)) > [360, 90, 360, 90]).any(axis=1))
+    if columns not in _DEGREES:
+        return prj or (_WGS84 if columns == ("wkt",) and not len(beyond_degrees) else None)
+    if not len(beyond_degrees):
+        return prj if prj and prj.startswith("GEOG") else _WGS84
+    if prj or file.crs:
+        return prj
+    first = beyond_degrees[0]
+    cause = f"row {list(table.rows)[first]} has {shapes[first].wkt}, which is not in degrees"
+    raise OpenCityError(file, cause, "Correct the row, or name the CRS of the table with --layer-crs.")
 
 
 def _typed(cells: Sequence[object], stated: str) -> pa.Array:

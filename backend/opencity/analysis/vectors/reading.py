@@ -15,7 +15,13 @@ from opencity.analysis.vectors.gdal import GDAL_ERRORS, all_gml_geometries, choo
 from opencity.analysis.vectors.geojson import SEQUENCES, read_geojson
 from opencity.analysis.vectors.points import POINTS_HEADER, as_layer
 from opencity.analysis.vectors.shapefile import find_damage
-from opencity.analysis.vectors.stored import Stored, UndecodableError, layer_choice_error
+from opencity.analysis.vectors.stored import (
+    Member,
+    Stored,
+    UndecodableError,
+    find_sidecar,
+    layer_choice_error,
+)
 from opencity.analysis.vectors.tables import WORKBOOKS, Header, Table, column_name, read_table
 from opencity.errors import OpenCityError
 from opencity.vector_file import VectorFile
@@ -26,8 +32,6 @@ _XML = (".gml", ".citygml", ".xml", ".kml", ".gpx")
 _ZIPPED_LAYERS = (".shp", ".gpkg", ".geojson", ".fgb", ".gml", ".kml", ".tab", ".mif", ".dxf", ".gdb")
 _GDAL_TABLES = (*_ZIPPED_LAYERS, ".dbf", ".ods", ".sqlite", ".json")
 _READ_ERRORS = (*GDAL_ERRORS, CRSError, OSError, pa.ArrowInvalid, zipfile.BadZipFile, zlib.error)
-
-Member = Path | zipfile.Path
 
 
 def read_stored(file: VectorFile, with_fields: bool = True) -> Stored:
@@ -136,9 +140,8 @@ def _is_citygml(member: Member) -> bool:
 
 
 def _sidecar(member: Member, suffix: str) -> str | None:
-    spellings = (member.parent / f"{member.stem}{ending}" for ending in (suffix, suffix.upper()))
-    texts = (one.read_bytes().decode("utf-8-sig", "replace") for one in spellings if one.is_file())
-    return next(texts, None)
+    sidecar = find_sidecar(member, suffix)
+    return sidecar.read_bytes().decode("utf-8-sig", "replace") if sidecar else None
 
 
 def _suffix(member: Member) -> str:

@@ -1,19 +1,18 @@
 """The lengths that a shapefile's parts state. GDAL reads what lies past a cut as missing."""
 
 import struct
-import zipfile
-from pathlib import Path
+
+from opencity.analysis.vectors.stored import Member, find_sidecar
 
 _HEADER_BYTES = 100
 _INDEX_RECORD_BYTES = 8
 
 
-def find_damage(shapes: Path | zipfile.Path) -> str | None:
+def find_damage(shapes: Member) -> str | None:
     """Say what is wrong with the shapefile `shapes`, if a part is cut off or the parts do not match."""
     rows = {}
     for suffix in (".shp", ".shx", ".dbf"):
-        spellings = (shapes.parent / f"{shapes.stem}{ending}" for ending in (suffix, suffix.upper()))
-        part = next((one for one in spellings if one.is_file()), None)
+        part = find_sidecar(shapes, suffix)
         if part is None:
             continue
         with part.open("rb") as file:

@@ -1,7 +1,10 @@
 """A layer as its file holds it, and what all formats share."""
 
+import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
 
 import geopandas as gpd
 import pyarrow as pa
@@ -9,6 +12,9 @@ import shapely
 
 from opencity.errors import OpenCityError
 from opencity.vector_file import VectorFile
+
+Member = Path | zipfile.Path
+"""A file on disk or in a zip archive."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,13 @@ def decode(raw: bytes, file: VectorFile) -> str:
     except LookupError as error:
         cause = f"{file.encoding!r} is not a known encoding"
         raise OpenCityError("--encoding", cause, "Name one such as cp1252, cp1250 or utf-16.") from error
+
+
+def find_sidecar(member: Member, suffix: str) -> Member | None:
+    """Return the file of the same name that ends in `suffix`, in lower or in upper case."""
+    folder = cast(Member, member.parent)
+    spellings = (folder / f"{member.stem}{ending}" for ending in (suffix, suffix.upper()))
+    return next((one for one in spellings if one.is_file()), None)
 
 
 def layer_choice_error(file: VectorFile, names: Iterable[str]) -> OpenCityError:
