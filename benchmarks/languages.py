@@ -1,6 +1,9 @@
-"""Prompts in Dutch, German and Spanish against English, and a few ways to word them."""
+"""Phrases in each language, with and without `--language`, and English phrases under that language.
 
-from collections.abc import Iterator
+The captions were chosen on Wuhan, so these figures come from Quito and FLAIR.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,49 +15,56 @@ import opencity
 from opencity.reporting import Reporter
 
 THINGS = "building", "road", "grass", "tree"
-WORDINGS = {
-    "English": THINGS,
-    "English, article": ("a building", "a road", "the grass", "a tree"),
-    "Dutch": ("gebouw", "weg", "gras", "boom"),
-    "Dutch, article": ("een gebouw", "een weg", "het gras", "een boom"),
-    "German": ("Gebäude", "Straße", "Gras", "Baum"),
-    "German, article": ("ein Gebäude", "eine Straße", "das Gras", "ein Baum"),
-    "Spanish": ("edificio", "calle", "césped", "árbol"),
-    "Spanish, article": ("un edificio", "una calle", "el césped", "un árbol"),
-    "English, “aerial photo of …”": tuple(f"aerial photo of {thing}" for thing in THINGS),
-    "English, “no …”": tuple(f"no {thing}" for thing in THINGS),
+WORDS = {
+    "en": THINGS,
+    "nl": ("gebouw", "weg", "gras", "boom"),
+    "de": ("Gebäude", "Straße", "Gras", "Baum"),
+    "fr": ("bâtiment", "route", "herbe", "arbre"),
+    "es": ("edificio", "calle", "césped", "árbol"),
+    "it": ("edificio", "strada", "prato", "albero"),
+    "pt": ("prédio", "rua", "grama", "árvore"),
+    "pl": ("budynek", "droga", "trawa", "drzewo"),
+    "cs": ("budova", "silnice", "tráva", "strom"),
+    "sv": ("byggnad", "väg", "gräs", "träd"),
+    "da": ("bygning", "vej", "græs", "træ"),
+    "nb": ("bygning", "vei", "gress", "tre"),
+    "fi": ("rakennus", "tie", "nurmikko", "puu"),
+    "ru": ("здание", "дорога", "трава", "дерево"),
+    "uk": ("будівля", "дорога", "трава", "дерево"),
+    "zh": ("建筑", "道路", "草地", "树"),
+    "ja": ("建物", "道路", "芝生", "木"),
 }
-ON_MESHES, ON_FLAIR = ("building", "road", "grass"), ("building", "tree")
 LEAST_SHARE = 0.03
 
 
-def scored(cloud: Path, prompt: str, folder: Path) -> Path:
-    return opencity.score(cloud, folder / "score.tif", prompt, reporter=Reporter()).raster
+def scored(cloud: Path, prompt: str, language: str, folder: Path) -> Path:
+    return opencity.score(cloud, folder / "score.tif", prompt, language=language, reporter=Reporter()).raster
 
 
-def on_meshes(thing: str, prompt: str, folder: Path) -> Iterator[float]:
-    for scene in "wuhan", "quito":
-        yield at_points(scored(scene_cloud(scene), prompt, folder), scene, [thing])
-
-
-def on_flair(thing: str, prompt: str, folder: Path) -> Iterator[float]:
-    """For each built-up patch that holds enough of the thing."""
+def accuracy(thing: str, prompt: str, language: str, folder: Path) -> float:
+    """Return ROC-AUC at Quito's points, or for trees, which are few there, on FLAIR's built-up patches."""
+    if thing != "tree":
+        return at_points(scored(scene_cloud("quito"), prompt, language, folder), "quito", [thing])
+    found = []
     for picture in flair_patches(built_up=True):
         truth = np.isin(labels_of(picture), FLAIR_CLASSES[thing])
         if truth.mean() > LEAST_SHARE:
-            raster = scored(picture_cloud(picture), prompt, folder)
-            yield auc(on_pixels(raster, picture), truth)
+            raster = scored(picture_cloud(picture), prompt, language, folder)
+            found.append(auc(on_pixels(raster, picture), truth))
+    return float(np.mean(found))
+
+
+def summary(words: Sequence[str], language: str, folder: Path) -> str:
+    found = [accuracy(thing, word, language, folder) for thing, word in zip(THINGS, words, strict=True)]
+    return f"{np.mean(found):.3f} ({min(found):.2f})"
 
 
 def main() -> None:
-    checks = [(on_meshes, thing) for thing in ON_MESHES] + [(on_flair, thing) for thing in ON_FLAIR]
-    header = [*(f"Meshes: {thing}" for thing in ON_MESHES), *(f"FLAIR: {thing}" for thing in ON_FLAIR)]
-    rows: list[list[object]] = [["ROC-AUC", *header, "Mean"]]
+    rows = [["Mean ROC-AUC (lowest)", "Own words, as English", "Own words", "English words"]]
     with scratch() as folder:
-        for name, prompts in WORDINGS.items():
-            words = dict(zip(THINGS, prompts, strict=True))
-            means = [np.mean(list(check(thing, words[thing], Path(folder)))) for check, thing in checks]
-            rows.append([name, *means, np.mean(means)])
+        for code, words in WORDS.items():
+            cases = (words, "en"), (words, code), (THINGS, code)
+            rows.append([code, *(summary(*case, Path(folder)) for case in cases)])
     table(rows)
 
 

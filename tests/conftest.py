@@ -7,6 +7,7 @@ from hypothesis import settings
 import opencity
 from opencity.reporting import Reporter
 
+os.environ["LANGUAGE"] = "en"  # Phrases are read in the language of the system.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -78,6 +78,14 @@ def test_eight_bits_keep_a_cosine_of_0_995(found, reference, pictures):
 
 def test_prompts_are_embedded_as_open_clip_does(found, network, whole_tokenizer):
     prompts = ["Sea / lake / canal", "  OLD_building! ", "Bäume, 東京 & niños"]
+    prompts += [
+        "children’s “play” area",
+        "Geba\u0308ude",
+        "ｔｒｅｅ",
+        "ﬂat roof",
+        "oak &amp;amp; elm",
+        "GebÃ¤ude",
+    ]
     numbers = [
         whole_tokenizer.encode(open_clip.tokenizer.get_clean_fn("canonicalize")(text)).ids for text in prompts
     ]

@@ -98,8 +98,7 @@ def explain(
     choice = _among_places(asked, found, count) if asked else _among_squares(found, count)
     said = testimonies(opened, choice.shapes, pooling, scorer)
     shown = _describe(choice, said, found)
-    margins = np.where(shapely.get_dimensions(choice.shapes) == 2, WALL_MARGIN, size / 2)
-    areas = np.array(list(map(with_margin, choice.shapes, margins)))
+    areas = np.array([_area(shape, size) for shape in choice.shapes])
     page = start_sheet(query, shown, choice.among, size, cloud_tags(opened, grid) | scorer.tags())
 
     def shots(index: int) -> list[Shot]:
@@ -115,6 +114,13 @@ def explain(
         _write_places(layer, shown, choice.shapes, areas, opened)
     write_text(path, page.html())
     return Explanation(path, query.title, layer, len(shown))
+
+
+def _area(shape: shapely.Geometry, size: float) -> shapely.Geometry:
+    """Return the ground whose points count for a place."""
+    if isinstance(shape, shapely.Point):
+        return shape.buffer(size / 2)
+    return with_margin(shape, WALL_MARGIN if shapely.get_dimensions(shape) == 2 else size / 2)
 
 
 def _check_ranked(found: Survey, scorer: Scorer, reporter: Reporter) -> None:

@@ -73,12 +73,12 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 def _describe(name: str, revision: str | None, folder: Path) -> Model:
     try:
+        for file in FILES:
+            if (folder / file).exists() and not is_complete(folder / file):
+                raise OpenCityError(folder / file, "this file is cut off or damaged", "Copy it again.")
         config = read_config(folder)["model_cfg"]
         vision = config["vision_cfg"]
         pools = vision.get("timm_pool") == "map" and vision.get("timm_proj") in ("none", "", None)
-        for file in FILES:
-            if (folder / file).exists() and not is_complete(folder / file):
-                raise OpenCityError(folder / file, "this file is cut off", "Copy it again.")
         return Model(name, revision, _identity(folder), config["embed_dim"], int(vision["image_size"]), pools)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise OpenCityError(

@@ -19,6 +19,7 @@ _LEAST_COSINE = 0.3
 """A phrase this close to one of a thing's words, once all words are centred, names a kind of it."""
 _NO_LEAD = -0.05
 _LEAST_FULL_LEAD = 0.02
+_MOST_FULL_LEAD = 0.08
 _FULL_PERCENTILE = 99
 _SURE = 0.8
 """On the scale from `_NO_LEAD` (0) to the lead of a scene's clearest places (1)."""
@@ -27,19 +28,23 @@ _POINTS_READ = 1_000_000
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The embeddings (words, dimensions) of each thing's words."""
+    """The embeddings (words, dimensions) of the words for each thing, and then of some of its kinds."""
 
-    words: dict[str, np.ndarray]
+    names: dict[str, np.ndarray]
 
     @staticmethod
     def of(cloud: Cloud, language: str, reporter: Reporter) -> "Vocabulary":
         groups = captions(model_language(cloud, language, reporter))
         return Vocabulary(dict(zip(THINGS, embed_groups(cloud, groups, reporter), strict=True)))
 
+    def words(self, thing: str) -> np.ndarray:
+        """Return those for the thing itself. Its kinds only help to recognise a phrase."""
+        return self.names[thing][: len(THINGS[thing]["words"])]
+
     def common_thing(self, phrases: np.ndarray) -> str | None:
         """Return the thing that all the embedded `phrases` are kinds of, if there is one."""
-        words = np.concatenate(list(self.words.values()))
-        things = [thing for thing, own in self.words.items() for _ in own]
+        words = np.concatenate(list(self.names.values()))
+        things = [thing for thing, own in self.names.items() for _ in own]
         centre = words.mean(axis=0)
         cosines = _unit(_unit(phrases) - centre) @ _unit(words - centre).T
         nearest = {things[word] for word in cosines.argmax(axis=1)}
@@ -58,12 +63,9 @@ class Presence:
 
     @staticmethod
     def of(thing: str, phrases: np.ndarray, vocabulary: Vocabulary) -> "Presence":
-        own = vocabulary.words[thing].mean(axis=0)
-        others = [
-            words.mean(axis=0)
-            for name, words in vocabulary.words.items()
-            if name != thing and THINGS[name].get("rival", True)
-        ]
+        own = vocabulary.words(thing).mean(axis=0)
+        rivals = [name for name in THINGS if name != thing and THINGS[name].get("rival", True)]
+        others = [vocabulary.words(name).mean(axis=0) for name in rivals]
         return Presence(thing, np.vstack([phrases, own, *others]), len(phrases), float(np.linalg.norm(own)))
 
     def leads(self, similarities: np.ndarray) -> np.ndarray:
@@ -98,13 +100,15 @@ class Presence:
                 break
         sample = np.concatenate(parts)
         leads = self.leads(sample)
-        full_lead = max(float(np.percentile(leads, _FULL_PERCENTILE)) if len(leads) else 0, _LEAST_FULL_LEAD)
+        clearest = np.percentile(leads, _FULL_PERCENTILE) if len(leads) else 0
+        full_lead = float(np.clip(clearest, _LEAST_FULL_LEAD, _MOST_FULL_LEAD))
         return full_lead, sample[np.isfinite(self.weights(leads, full_lead))]
 
 
 def captions(language: str) -> list[list[str]]:
-    """Return each thing's words, put as the phrases of `language` are."""
-    return [[caption(word, language) for word in thing["words"]] for thing in THINGS.values()]
+    """Return each thing's words and kinds, put as the phrases of `language` are."""
+    groups = ([*thing["words"], *thing.get("kinds", ())] for thing in THINGS.values())
+    return [[caption(word, language) for word in group] for group in groups]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ def _may_compare_kinds(query: Query, cloud: Cloud, levels: Sequence[int]) -> boo
 def _scores_among(
     presence: Presence, query: Query, cloud: Cloud, levels: Sequence[int]
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """Equation 2 where the thing surely is. Doubtful places are drawn to its mean, away from both ends."""
+    """Return equation 2, limited so that a doubtful place stays away from both ends of the ranking."""
     full_lead, sample = presence.survey(cloud, levels)
     if not len(sample):
         cause = f"the model finds no {THINGS[presence.thing]['title'].lower()} to compare in this cloud"
@@ -75,5 +75,13 @@ def _scores_among(
     def plain(similarities: np.ndarray) -> np.ndarray:
         return query.scores(similarities[:, : presence.phrases])
 
-    mean = float(np.average(plain(sample).astype(float), weights=weights(sample)))
-    return lambda similarities: mean + weights(similarities) * (plain(similarities) - mean)
+    typical = plain(sample).astype(float)
+    mean = np.average(typical, weights=weights(sample))
+    deviation = np.sqrt(np.average((typical - mean) ** 2, weights=weights(sample)))
+
+    def scores(similarities: np.ndarray) -> np.ndarray:
+        weight = weights(similarities)
+        reach = deviation * weight / np.maximum(1 - weight, 1e-6)
+        return plain(similarities).clip(mean - reach, mean + reach).astype(np.float32)
+
+    return scores
