@@ -123,7 +123,7 @@ class BlankSearch:
         return found and (area.clipped or self._is_in_photo(area))
 
     def _area(self, seed: np.ndarray, box: np.ndarray) -> FlatArea:
-        """The area round the pixel `seed`. Its thin tips may reach far beyond the `box` of its flat pixels."""
+        """The area round the pixel `seed`. Thin tips may reach far beyond the `box` of its flat pixels."""
         margin = 2 * _JPEG_BLOCK
         while True:
             low = (box[0] - margin).clip(0)
