@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from osgeo import gdal
-from qgis.core import QgsProcessingAlgorithm, QgsProcessingContext, QgsRasterLayer
+from qgis.core import QgsMapLayer, QgsProcessingAlgorithm, QgsProcessingContext, QgsRasterLayer
 
 _PAM = "GDAL_PAM_ENABLED"
 
@@ -18,6 +18,12 @@ def open_raster(source: str) -> QgsRasterLayer:
     """Open a raster with its style, and save no statistics beside it."""
     with _no_statistics_saved(source):
         return QgsRasterLayer(source)
+
+
+def clone_layer(layer: QgsMapLayer) -> QgsMapLayer:
+    """Copy a layer, and save no statistics beside its file."""
+    with _no_statistics_saved(layer.source()):
+        return layer.clone()
 
 
 @contextmanager
@@ -47,7 +53,7 @@ def nothing_left(
 def _no_statistics_saved(source: str) -> Iterator[None]:
     """The setting also stops GDAL from reading an `.aux.xml`, so it is made only where there is none."""
     path = Path(source.partition("|")[0])
-    sidecars = [f"{path}.aux.xml", f"{path}.aux", path.parent / f"{path.stem}.aux"]
+    sidecars = [f"{path}.aux.xml", f"{path}.aux", str(path.parent / f"{path.stem}.aux")]
     before = gdal.GetThreadLocalConfigOption(_PAM, None)
     if os.path.lexists(path) and path.suffix.lower() != ".zip" and not any(map(os.path.lexists, sidecars)):
         gdal.SetThreadLocalConfigOption(_PAM, "NO")

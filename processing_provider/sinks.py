@@ -5,14 +5,25 @@ from __future__ import annotations
 import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from osgeo import gdal
-from qgis.core import QgsFeature, QgsFields, QgsProcessingException, QgsProviderRegistry
+from qgis.core import (
+    QgsFeature,
+    QgsFeatureSink,
+    QgsFields,
+    QgsProcessingException,
+    QgsProcessingOutputLayerDefinition,
+    QgsProperty,
+    QgsProviderRegistry,
+    QgsVectorFileWriter,
+)
+from qgis.PyQt import sip
 
 from ..opencity_plugin.child import check_cancel
 from ..opencity_plugin.handover import Handover, add_feature
-from ..opencity_plugin.shared.outputs import atomic, check_output
+from ..opencity_plugin.shared.errors import OpenCityError
+from ..opencity_plugin.shared.outputs import atomic, check_output, not_written
 from ..opencity_plugin.translation import tr
 from .run_files import destination
 
@@ -24,6 +35,8 @@ def check_sinks(job: Job) -> None:
     """Fail before the long work where a sink's file cannot be written, or holds what must not be lost."""
     sinks = [output.name() for output in job.algorithm.parameterDefinitions() if output.type() == "sink"]
     for path in filter(None, (_sink_file(job, name) for name in sinks)):
+        if not QgsVectorFileWriter.driverForExtension(path.suffix):
+            raise OpenCityError(path, tr("this file type is not written"), tr("End the name in .gpkg."))
         check_output(path)
         if not path.exists() or path.suffix.lower() != ".gpkg":
             continue
@@ -40,19 +53,43 @@ def fill_sink(
     """Return the destination. A file is made in memory first, as GDAL hides a failure of its last write."""
     path = _sink_file(job, name)
     if path is None:
-        return _fill(job, name, job.parameters[name], handover, fields, features, [])
-    # GeoPackage takes a field "fid" for its key, which would sort the rows, or refuse them.
-    own_key = path.suffix.lower() == ".gpkg" and not _is_key(handover.features, fields.lookupField("fid"))
+        return _fill_other(job, name, handover, fields, features)
     memory = f"/vsimem/opencity-{secrets.token_hex(8)}"
     gdal.Mkdir(memory, 0o755)
     try:
-        options = ["FID=opencity_fid"] if own_key else []
-        _fill(job, name, f"{memory}/{path.name}", handover, fields, features, options)
+        writer = _file_writer(job, f"{memory}/{path.name}", handover, fields)
+        try:
+            if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
+                raise not_written(path, writer.errorMessage())
+            _add_all(job, writer, features, path)
+        finally:
+            sip.delete(writer)  # Closes the file, even if a traceback holds on to it.
         with atomic(path) as scratch:
             _copy_out(memory, scratch.parent)
     finally:
         gdal.RmdirRecursive(memory)
-    return job.algorithm.parameterAsOutputLayer(job.parameters, name, job.context)
+    output = job.parameters[name]
+    if isinstance(output, QgsProcessingOutputLayerDefinition):  # It may ask for the layer to be loaded.
+        output = QgsProcessingOutputLayerDefinition(output)
+        output.sink = QgsProperty.fromValue(str(path))
+        return job.algorithm.parameterAsOutputLayer({name: output}, name, job.context)
+    return str(path)
+
+
+def _file_writer(job: Job, path: str, handover: Handover, fields: QgsFields) -> QgsVectorFileWriter:
+    """Processing's own sinks take whatever precedes a colon in a path for the name of a provider."""
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName = QgsVectorFileWriter.driverForExtension(Path(path).suffix)
+    options.fileEncoding = "UTF-8"
+    options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
+    options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
+    # GeoPackage takes a field "fid" for its key, which would sort the rows, or refuse them.
+    if options.driverName == "GPKG" and not _is_key(handover.features, fields.lookupField("fid")):
+        options.layerOptions = ["FID=opencity_fid"]
+    source = handover.source
+    return QgsVectorFileWriter.create(
+        path, fields, source.wkbType(), source.sourceCrs(), job.context.transformContext(), options
+    )
 
 
 def _copy_out(memory: str, folder: Path) -> None:
@@ -63,32 +100,32 @@ def _copy_out(memory: str, folder: Path) -> None:
             (folder / name).write_bytes(gdal.VSIGetMemFileBuffer_unsafe(f"{memory}/{name}") or b"")
 
 
-def _fill(
-    job: Job,
-    name: str,
-    target: Any,
-    handover: Handover,
-    fields: QgsFields,
-    features: Iterable[QgsFeature],
-    options: list[str],
+def _fill_other(
+    job: Job, name: str, handover: Handover, fields: QgsFields, features: Iterable[QgsFeature]
 ) -> str:
+    """Fill a temporary layer, a database table, a table of a GeoPackage, or a layer to append to."""
     source = handover.source
     sink, target = job.algorithm.parameterAsSink(
-        {name: target}, name, job.context, fields, source.wkbType(), source.sourceCrs(), layerOptions=options
+        job.parameters, name, job.context, fields, source.wkbType(), source.sourceCrs()
     )
     if sink is None:
         raise QgsProcessingException(job.algorithm.invalidSinkError(job.parameters, name))
     try:
-        for feature in features:
-            check_cancel(job.feedback)
-            add_feature(sink, feature, Path(target).name)
+        _add_all(job, sink, features, Path(target))
+        if not sink.flushBuffer():
+            raise not_written(Path(target), sink.lastError())
     finally:
-        del sink  # Closes the file.
+        sip.delete(sink)
     return target
 
 
+def _add_all(job: Job, sink: QgsFeatureSink, features: Iterable[QgsFeature], path: Path) -> None:
+    for feature in features:
+        check_cancel(job.feedback)
+        add_feature(sink, feature, path.name)
+
+
 def _sink_file(job: Job, name: str) -> Path | None:
-    """None for a temporary layer, a database table, a layer in a GeoPackage, or a layer to append to."""
     found = destination(job, name)
     return found.path if found and found.replaces_file else None
 

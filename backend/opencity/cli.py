@@ -118,8 +118,13 @@ def _show_result(reporter: Reporter, result: dict[str, Any]) -> None:
     if isinstance(reporter, JsonReporter):
         reporter.emit("result", **result)
         return
-    for name, value in result.items():
-        if value not in (None, (), []):
-            line = f"{name.replace('_', ' ')}: {value}"
-            encoding = sys.stdout.encoding or "utf-8"
-            print(line.encode(encoding, "backslashreplace").decode(encoding))
+    lines = [
+        f"{name.replace('_', ' ')}: {value}\n"
+        for name, value in result.items()
+        if value not in (None, (), [])
+    ]
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print("".join(lines).encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough. Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

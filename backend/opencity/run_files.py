@@ -74,6 +74,10 @@ def _on_disk(name: PathLike | RasterFile) -> Path:
     return plain.absolute() if os.path.lexists(plain) else RasterFile.of(name).on_disk
 
 
+def _whole_name(raster: PathLike | RasterFile | None) -> str | None:
+    return str(RasterFile.of(raster)) if raster else None
+
+
 def _is_free(output: Path) -> bool:
     """Whether `output` is a folder, is new, or is a result that OpenCity has signed."""
     existing = [file for file in touched_by(output) if os.path.isfile(file)]  # noqa: PTH113
@@ -102,14 +106,14 @@ def _cloud_inputs(path: Path, moved: Arguments, at_risk: Sequence[Path]) -> Iter
     if manifest.model.revision is None:
         yield Path(manifest.model.name)
     origin = manifest.source
-    for source in _paths([origin.path, origin.options.surface]):
-        yield from dataset_files(source)
+    for named in _paths([origin.path, origin.options.surface]):
+        yield from dataset_files(named)
     source = moved.get("source") or origin.path
     if at_risk:
         from opencity.sources.opening import open_source
 
         surface = moved.get("surface") or origin.options.surface
-        options = replace(origin.options, surface=surface and os.fspath(surface), skip_missing=True)
+        options = replace(origin.options, surface=_whole_name(surface), skip_missing=True)
         try:
             yield from open_source(source, options, origin.resolution).files
         except OpenCityError:
@@ -126,5 +130,5 @@ def _source_inputs(arguments: Arguments) -> Sequence[Path]:
     given = {
         field.name: arguments[field.name] for field in fields(SourceOptions) if arguments.get(field.name)
     }
-    options = SourceOptions(**given | {"skip_missing": True})
+    options = replace(SourceOptions(**given), surface=_whole_name(given.get("surface")), skip_missing=True)
     return open_source(arguments["source"], options, defaults("fast")["resolution"]).files

@@ -18,6 +18,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QRectF
 
+from ..leftovers import clone_layer
 from ..styles import hollow
 from . import furniture
 from .contents import INK, PAPERS, Sheet, literal
@@ -115,7 +116,7 @@ def _styles(sheet: Sheet) -> dict[str, str]:
     """Styles for the sheet alone: the user's layers keep theirs."""
     changed = {}
     if sheet.overlay is not None and (symbol := sheet.overlay_symbol()):
-        changed[sheet.overlay.id()] = copy = sheet.overlay.clone()
+        changed[sheet.overlay.id()] = copy = clone_layer(sheet.overlay)
         copy.setRenderer(QgsSingleSymbolRenderer(symbol))
     if sheet.districts is not None:
         symbol = hollow(INK, 0.15)
@@ -123,7 +124,7 @@ def _styles(sheet: Sheet) -> dict[str, str]:
         symbol.symbolLayer(0).setDataDefinedProperty(QgsSymbolLayer.Property.StrokeWidth, width)
         changed[sheet.districts.id()] = copy = sheet.districts.clone()
         copy.setRenderer(QgsSingleSymbolRenderer(symbol))
-    changed[sheet.result.id()] = copy = sheet.result.clone()
+    changed[sheet.result.id()] = copy = clone_layer(sheet.result)
     if sheet.backdrop is not None:
         copy.setOpacity(sheet.opacity)
     for layer in (sheet.overlay, sheet.result, sheet.backdrop):

@@ -268,3 +268,10 @@ def test_a_sink_may_have_any_legal_name(qgis, tmp_path):
     output = tmp_path / "!GIS #1 50%? a:b.zip" / "-{a}! c:d.geojson"
     qgis.run("opencity:join", RASTER=ramp, INPUT=layer, OUTPUT=output)
     assert json.loads(output.read_bytes())["features"][0]["properties"]["score_mean"] == 4.5
+
+
+def test_a_sink_with_no_ending_is_a_geopackage(qgis, tmp_path):
+    ramp = write_ramp(tmp_path / "ramp.tif")
+    layer = qgis.call(add_memory_layer, POLYGONS, [[square(0)]])
+    outcome = qgis.run("opencity:join", RASTER=ramp, INPUT=layer, OUTPUT=tmp_path / "joined")
+    assert outcome.outputs["OUTPUT"] == outcome.layers[0]["source"] == str(tmp_path / "joined.gpkg")

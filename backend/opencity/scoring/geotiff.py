@@ -76,7 +76,7 @@ def write_raster(
 
 def _checksum(values: np.ndarray) -> int:
     """NaN has many bit patterns, and GDAL keeps only one of them in an empty block."""
-    return zlib.crc32(np.ascontiguousarray(np.where(np.isnan(values), np.float32("nan"), values)))
+    return zlib.crc32(np.where(np.isnan(values), np.float32("nan"), values).tobytes())
 
 
 def _storable(text: str) -> str:
