@@ -145,7 +145,8 @@ def _references(
 
 def _store(cloud: Cloud, server: Endpoint, asked: Question) -> AnswerStore:
     origin = cloud.manifest.source
-    placed = {name: cloud.manifest.recipe()[name] for name in vars(origin.options)}
+    recipe = cloud.manifest.recipe()
+    placed = {name: recipe[name] for name in vars(origin.options) if name in recipe}
     return AnswerStore(
         [str(server.url), server.settings, asked.prompt, origin.fingerprint, origin.resolution, placed]
     )
