@@ -170,6 +170,9 @@ def test_a_kmz_is_read_at_its_finest_level(folder):
     source = opened(folder / "a.kmz", 0.05)
     places, colours = texels(source)
     assert source.texel() < 0.1 and not source.warnings
+    for name in ("a.kmz", "copy.kmz"):
+        w.put(folder / "in" / name, (folder / "a.kmz").read_bytes())
+    assert opened(folder / "in", 0.05).bounds == source.bounds
     assert len(places) == pytest.approx(2400 / source.texel() ** 2, rel=0.03)
     assert np.abs(colours.astype(int) - colour_at(places.clip(0, 60))).max() <= 2
 

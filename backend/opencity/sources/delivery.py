@@ -35,10 +35,8 @@ class Delivery:
 
 def find_delivery(path: Path, encoding: str | None = None) -> Delivery:
     subject = find_entry(path, encoding)
-    if subject.suffix == ".kmz" and (documents := [it for it in _walk(subject) if it.suffix == ".kml"]):
-        return Delivery(
-            subject, "ortho", [it for it in documents if it.path.stem == "doc"][:1] or documents[:1]
-        )
+    if subject.suffix == ".kmz" and (documents := _top_document(subject)):
+        return Delivery(subject, "ortho", documents)
     if subject.is_folder():
         return _in_folder(subject)
     if subject.suffix in TILE_FILES or _is_tileset(subject):
@@ -101,8 +99,10 @@ def _in_folder(folder: Entry) -> Delivery:
     if rasters := [file for file in _rasters(files) if models.isdisjoint(file.path.parents)]:
         return Delivery(folder, "ortho", rasters)
     archives = [file for file in files if file.suffix in (".zip", ".3tz")]
-    if not archives and (overlays := [file for file in files if file.suffix == ".kmz"]):
-        archives = overlays
+    overlays = [file for file in files if file.suffix == ".kmz" and file.archive is None]
+    if overlays and not archives and not unread:
+        documents = [it for file in overlays for it in _top_document(find_entry(file.path, file.encoding))]
+        return Delivery(folder, "ortho", documents)
     if len(archives) == 1 and folder.archive is None:
         return find_delivery(archives[0].path, folder.encoding)
     if archives:
@@ -112,6 +112,12 @@ def _in_folder(folder: Entry) -> Delivery:
     raise next(iter(unread.values()), None) or OpenCityError(
         folder, "holds no tileset, OBJ, glTF, PLY or georeferenced raster", "Choose the folder that does."
     )
+
+
+def _top_document(kmz: Entry) -> list[Entry]:
+    """Return the KML that leads to the others, if there is one: `doc.kml`, or else the shallowest."""
+    documents = [file for file in _walk(kmz) if file.suffix == ".kml"]
+    return sorted(documents, key=lambda file: file.path.name.lower() != "doc.kml")[:1]
 
 
 def _walk(folder: Entry) -> Iterator[Entry]:
