@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from .companions import companions, other_owner, stale, written_with
+from .companions import STYLE, companions, other_owner, stale, written_with
 from .errors import OpenCityError
 
 _ANOTHER_NAME = "Choose another name."
@@ -85,7 +85,8 @@ def _check_neighbours(output: Path) -> None:
     own = companions(output) if os.path.lexists(output) else []
     for file in written_with(output):
         if os.path.lexists(file) and file not in own and (owner := other_owner(file, output)):
-            raise OpenCityError(output, f"its {file.name} would replace that of {owner.name}", _ANOTHER_NAME)
+            part = "style" if file.suffix == STYLE else file.suffix
+            raise OpenCityError(output, f"its {part} would replace that of {owner.name}", _ANOTHER_NAME)
 
 
 def _check_collisions(outputs: Iterable[Path]) -> None:

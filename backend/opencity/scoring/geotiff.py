@@ -55,7 +55,7 @@ def write_raster(
 ) -> Path:
     """Write `blocks` (bands, rows, columns) with NaN as NoData, and the QML `style`. Returns its path."""
     checksums = []
-    with scratch_raster(output, grid, len(names), np.nan) as raster, atomic(output) as scratch:
+    with atomic(output) as scratch, scratch_raster(output, grid, len(names), np.nan) as raster:
         for window, bands in blocks:
             values = bands.astype(np.float32, copy=False)
             raster.write(values, window=window)
