@@ -170,6 +170,11 @@ def test_a_dutch_user_finds_trees_in_dutch_and_in_english(town_cloud, tmp_path):
     assert np.corrcoef(bands(town_cloud, tmp_path, "boom")[0].ravel(), trees)[0, 1] < 0.6
 
 
+def test_a_language_that_the_model_reads_badly_is_named(town_cloud, tmp_path, capsys):
+    opencity.score(town_cloud, tmp_path / "a.tif", "tie", language="fi")
+    assert "Finnish words. Write the phrases in English" in capsys.readouterr().err
+
+
 def test_a_model_that_knows_only_english_gets_no_foreign_caption(town_cloud, tmp_path, monkeypatch):
     monkeypatch.setattr(wording, "is_multilingual", lambda model, reporter: False)
     np.testing.assert_array_equal(bands(town_cloud, tmp_path, language="nl"), bands(town_cloud, tmp_path))

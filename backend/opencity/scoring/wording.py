@@ -28,6 +28,9 @@ def prompt_vectors(
     if language != model_language(cloud, language, reporter):
         reporter.warn("This cloud's model knows only English, so the phrases are read as English.")
         language = ENGLISH
+    if LANGUAGES[language].get("weak"):
+        name = LANGUAGES[language]["name"]
+        reporter.warn(f"The model misreads even common {name} words. Write the phrases in English.")
     pooled = cloud.manifest.method == "fast" and set(levels) <= POOLED_LEVELS
     groups = [wordings(prompt, language) if pooled else [caption(prompt, language)] for prompt in prompts]
     return np.stack([own.mean(axis=0) for own in embed_groups(cloud, groups, reporter)])
