@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -74,7 +75,7 @@ def meshes() -> None:
             real = before.shown & ~ndimage.maximum_filter(paint, 3)
             found = 100 * gone[blank].mean() if blank.any() else ""
             rows.append([name, pitch, 100 * blank[before.shown].mean(), found, 100 * gone[real].mean()])
-            marked = np.where(gone[..., None], np.uint8([255, 0, 255]), before.rgb)
+            marked = np.where(gone[..., None], np.array([255, 0, 255], np.uint8), before.rgb)
             Image.fromarray(marked).save(WORK / f"blanks-{name}-{pitch}.png")
     table(rows)
 
@@ -85,8 +86,8 @@ def collars() -> None:
     for picture in truth.flair_patches(built_up=True)[:2]:
         labels = truth.labels_of(picture)
         down, right = np.indices(labels.shape)
-        collar = right < 220 - 0.36 * down
-        plain = [_scores(picture, dtype, 0, collar & False) for dtype in ("uint16", "uint8")]
+        collar: np.ndarray = right < 220 - 0.36 * down
+        plain = [_scores(picture, dtype, 0, np.zeros_like(collar)) for dtype in ("uint16", "uint8")]
         for name, (dtype, fill) in FILLS.items():
             scores = _scores(picture, dtype, fill, collar)
             aucs = [
@@ -130,7 +131,7 @@ def _true_blanks(picture: Picture, grey: int | None, least: float) -> np.ndarray
     return (labels > 0) & (np.bincount(labels.ravel()) * _CELL**2 >= least)[labels]
 
 
-def _scores(picture: Path, dtype: str, fill: object, collar: np.ndarray) -> np.ndarray:
+def _scores(picture: Path, dtype: str, fill: Any, collar: np.ndarray) -> np.ndarray:
     """Deeper types hold 12 bits, so that they need a stretch."""
     with rasterio.open(picture) as source:
         profile = {name: source.profile[name] for name in ("crs", "transform", "width", "height")}

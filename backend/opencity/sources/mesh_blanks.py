@@ -125,7 +125,7 @@ class _CleanPart:
         if mesh.texture is None or mesh.uv is None:
             return
         samples = Samples.of(mesh, mesh.uv, mesh.texture.shape)
-        opaque = (mesh.texture[..., 3:] >= 128).all(axis=2)
+        opaque = mesh.texture[..., 3:].min(axis=2, initial=255) >= 128
         search = BlankSearch(mesh.texture.transpose(2, 0, 1)[:3], opaque, samples.texel_metres)
         for area in search.flat_areas((samples.rows, samples.columns)):
             xyz = samples.within(area)

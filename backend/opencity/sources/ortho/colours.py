@@ -61,7 +61,7 @@ class Stretch:
     def _is_fill(self, values: np.ndarray) -> np.ndarray:
         reach = FILL_DISTANCE * (self.white - self.black)
         lowest = max(self.black - reach, min(LOWEST, 2 * self.black))
-        return ((values <= lowest) | (values > self.white + reach)).all(axis=0)
+        return (values.max(axis=0) <= lowest) | (values.min(axis=0) > self.white + reach)
 
 
 def _has_palette(sheet: Sheet) -> bool:
