@@ -63,6 +63,10 @@ def add_source(algorithm: Algorithm) -> None:
             tr("Left empty, it is the source's if that keeps areas true, and else the local UTM zone."),
         ),
         (
+            QgsProcessingParameterString("ENCODING", tr("Encoding of file names"), optional=True),
+            tr("Only if a run asks for it: the code page of the mesh's maker, such as cp1251."),
+        ),
+        (
             QgsProcessingParameterBoolean("SKIP_MISSING", tr("Leave out missing tiles and textures"), False),
             tr("Their places get no data, where the run would else stop."),
         ),
@@ -88,7 +92,7 @@ def source_path(job: Job) -> str:
 
 
 def source_options(job: Job) -> dict[str, Any]:
-    options = job.options("SURFACE", "BANDS", "CRS", "ORIGIN", "OUTPUT_CRS", "SKIP_MISSING", "UP")
+    options = job.options("SURFACE", "BANDS", "CRS", "ORIGIN", "OUTPUT_CRS", "ENCODING", "SKIP_MISSING", "UP")
     if job.value("ORTHOPHOTO") and not options["bands"]:
         options["bands"] = chosen_bands(
             raster_layer(job.algorithm, job.parameters, "ORTHOPHOTO", job.context)

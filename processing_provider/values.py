@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class RasterParameter(QgsProcessingParameterRasterLayer):
-    """A raster whose path is accepted unopened, since QGIS leaves an .aux.xml beside a file that it opens."""
+    """A raster whose path is accepted unopened, so that the backend reads or lists its tables."""
 
     def checkValueIsAcceptable(self, value: Any, context: QgsProcessingContext | None = None) -> bool:
         return _is_bare_file(value) or super().checkValueIsAcceptable(value, context)

@@ -26,6 +26,4 @@ def checksum(files: Sequence[Entry], reporter: Reporter) -> str:
         reporter.progress("Checking the source", 1)
         return {"checksum": summary.hexdigest()}
 
-    # A program may restore a file's modification time, but not the time at which its inode changed.
-    stamps = [(file.stamp, file.path.stat().st_ctime_ns) for file in on_disk]
-    return stored(["checksum", stamps], read)[1]["checksum"]
+    return stored(["checksum", [file.stamp for file in on_disk]], read)[1]["checksum"]

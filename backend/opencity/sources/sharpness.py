@@ -20,5 +20,5 @@ def check_sharpness(source: Source, texel: float) -> None:
         raise OpenCityError(
             source.path,
             f"its {cells} are {texel:,.1f} m wide, which is too coarse to tell buildings and roads apart",
-            f"Use imagery of 1 m or finer; the limit is {COARSEST_METRES:g} m. If it is so, check its CRS.",
+            f"Use imagery of 1 m or finer (the limit is {COARSEST_METRES:g} m), or check its CRS and units.",
         )
