@@ -19,6 +19,8 @@ from opencity.reporting import Reporter
 from opencity.sources.ortho.bands import picture_bands
 from opencity.sources.ortho.placing import named_sheet
 from opencity.sources.place.frame import choose_frame
+from opencity.sources.sharpness import check_sharpness
+from paper import yard
 from sources import writers as w
 from sources.scene import CRS_CODE, ORIGIN, colour_at, in_crs, opened, refused
 from sources.test_ortho import PLACE, RGB, assert_is_photo, raster, slope, texels, tiles, vrt, warped
@@ -243,6 +245,16 @@ def test_coarse_imagery_is_refused_before_the_work(folder):
         with pytest.raises(opencity.OpenCityError, match=r"are 10.0 m wide, which is too coarse"):
             opencity.build(source, folder / "a.opencity", reporter=Reporter())
     assert not list(folder.glob("a.opencity/*"))
+
+
+def test_vertex_colours_are_coarse_unless_faces_are_plain(folder):
+    drawn = opened(yard.write(folder / "yard.ply"), **yard.PLACE)
+    assert drawn.texel() > 10
+    check_sharpness(drawn, drawn.texel())
+    w.ply(folder / "a.ply", "colours")
+    blurred = opened(folder / "a.ply", crs=CRS_CODE)
+    with pytest.raises(opencity.OpenCityError, match="too coarse"):
+        check_sharpness(blurred, blurred.texel())
 
 
 def test_a_coarse_sheet_beside_a_fine_one_is_left_out(folder):
