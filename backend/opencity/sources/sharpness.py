@@ -35,5 +35,5 @@ def _is_drawn(source: Source) -> bool:
     for mesh in (mesh for part in parts for mesh in part.load()):
         faces += len(mesh.faces)
         if mesh.colours is not None:
-            plain += np.count_nonzero(~np.ptp(mesh.colours[mesh.faces], axis=1).any(axis=1))
+            plain += int(np.count_nonzero(~np.ptp(mesh.colours[mesh.faces], axis=1).any(axis=1)))
     return 2 * plain > faces
