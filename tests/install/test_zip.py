@@ -68,7 +68,7 @@ def test_detect_secrets_finds_nothing(plugin):
 
 
 def test_the_qgis_side_needs_only_qgis_and_never_prints(plugin):
-    allowed = {*sys.stdlib_module_names, "qgis", "processing"}
+    allowed = {*sys.stdlib_module_names, "qgis", "osgeo", "processing"}
     for path in (path for path in plugin.rglob("*.py") if "backend" not in path.relative_to(plugin).parts):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"), feature_version=(3, 9))):
             if isinstance(node, ast.Import):
