@@ -83,10 +83,10 @@ def meshes() -> None:
 def collars() -> None:
     """Building ROC-AUC in the rest of a patch, with a slanted collar over a quarter of it."""
     rows: list[list[object]] = [["Patch", "Fill", "Without the collar", "With it", "Collar scored, %"]]
-    for picture in truth.flair_patches(built_up=True)[:2]:
+    for picture in truth.flair_patches(built_up=True):
         labels = truth.labels_of(picture)
         down, right = np.indices(labels.shape)
-        collar: np.ndarray = right < 220 - 0.36 * down
+        collar = np.asarray(right < 220 - 0.36 * down)
         plain = [_scores(picture, dtype, 0, np.zeros_like(collar)) for dtype in ("uint16", "uint8")]
         for name, (dtype, fill) in FILLS.items():
             scores = _scores(picture, dtype, fill, collar)

@@ -74,7 +74,8 @@ class SheetReader:
         margin = CONTEXT_METRES / self.metres
         window = np.array([pixels.min(axis=0) - margin, pixels.max(axis=0) + margin])
         read = self.stretch.rgba(self.sheet, window, (step, step), average=False)
-        assert read is not None
+        if read is None:
+            return np.zeros((1, 1), bool), Affine.identity()
         rgb = np.pad(read[0][:3], ((0, 0), (1, 1), (1, 1)), mode="edge")
         valid = np.pad(read[0][3] > 0, 1)
         outside = ~valid
