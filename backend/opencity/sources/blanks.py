@@ -74,12 +74,14 @@ class BlankSearch:
         self._thinned_valid = valid[:: self._stride, :: self._stride]
         self._flat = flat_pixels(self._thinned) & self._thinned_valid
 
-    def flat_areas(self, used: tuple[np.ndarray, np.ndarray] | None = None) -> Iterator[FlatArea]:
-        """Those that may be blanks or pieces of one, and that hold a pixel of `used` (rows, columns)."""
+    def flat_areas(
+        self, used: tuple[np.ndarray, np.ndarray] | None = None, square_metres: float = 1
+    ) -> Iterator[FlatArea]:
+        """Those from this size up that may be blanks, and that hold a pixel of `used` (rows, columns)."""
         stride = self._stride
         labels, _ = ndimage.label(self._flat)
         sizes = np.bincount(labels[self._flat], minlength=1)
-        wanted = sizes >= min(max(_LEAST_PIXELS, 1 / (self._metres * stride) ** 2), labels.size)
+        wanted = sizes >= min(max(_LEAST_PIXELS, square_metres / (self._metres * stride) ** 2), labels.size)
         if used:
             wanted &= np.isin(np.arange(len(sizes)), labels[used[0] // stride, used[1] // stride])
         boxes = ndimage.find_objects(labels * wanted[labels]) if wanted.any() else []
@@ -169,7 +171,7 @@ def find_blanks(rgb: np.ndarray, valid: np.ndarray, outside: np.ndarray, metres:
     """The blank pixels of an image from above. `outside` marks where the imagery is known to have ended."""
     search = BlankSearch(rgb, valid, metres)
     blank = np.zeros_like(valid)
-    for area in search.flat_areas():
+    for area in search.flat_areas(square_metres=20):
         if search.is_paint(area) or search.is_collar(area, outside):
             blank[area.window] |= area.mask
     return blank
