@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint qgis zip bench bench-paper bench-toolbox pins reference
+.PHONY: demo check test lint qgis zip bench bench-paper bench-toolbox pins reference
 
 demo: $(INSTALLED)
 	$(BIN)/python scripts/demo.py demo
+
+check: lint
+	$(BIN)/python -m pytest --quick $(ARGS)
 
 test: lint qgis
 	$(BIN)/python -m pytest $(ARGS)
@@ -13,6 +16,7 @@ test: lint qgis
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	MYPYPATH=backend $(BIN)/mypy --explicit-package-bases backend/opencity
 	$(BIN)/python scripts/check_types.py
 
@@ -35,6 +39,7 @@ pins: $(INSTALLED)
 	$(BIN)/python scripts/pin.py
 
 reference: qgis
+	$(BIN)/python -X utf8 scripts/command_reference.py > docs/commands.md
 	PYTHONPATH=tests $(BIN)/python -m qgis_side.reference
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -17,13 +17,13 @@ from benchmarks.measure import megabytes, plain_pass, run_sections, scratch, tab
 from PIL import Image
 
 import opencity
-from opencity.cloud.features import Features
-from opencity.features.models import default_model, find_model
-from opencity.features.networks import load_network
-from opencity.features.text import embed_prompts
+from opencity.cloud.embeddings import Embeddings
+from opencity.encoders.models import default_model, find_model
+from opencity.encoders.networks import load_network
+from opencity.encoders.text import embed_prompts
 from opencity.reporting import Reporter
+from opencity.scoring.phrases import wordings
 from opencity.scoring.query import Query
-from opencity.scoring.wording import wordings
 
 _QUERY = {"preset": "building"}
 _WINDOWS_IN_STRIDES = 1, 2
@@ -35,7 +35,8 @@ def window() -> None:
     It gets our wording of the prompts, bicubic interpolation, and the better of two window sizes.
     """
     model, folder = find_model(default_model(), Reporter())
-    network, query = load_network(folder), Query.of(**_QUERY)
+    network = load_network(folder)
+    query = Query.of(**_QUERY)
     vectors = np.stack(
         [embed_prompts(model, wordings(text)).mean(axis=0) for text in [*query.positive, *query.negative]]
     )
@@ -52,14 +53,15 @@ def window() -> None:
 
 def storage() -> None:
     """What 48 directions in int8 cost beside every region's own feature in float16."""
-    whole = Features.of
+    whole = Embeddings.of
     rows: list[list[Any]] = [["Scene", "Whole features", "As stored", "Whole, MB"]]
     for name, pictures in truth.building_sets().items():
         with (
             scratch() as folder,
-            mock.patch.object(Features, "of", lambda exact, rest, rank: whole(np.vstack([exact, rest]))),
+            mock.patch.object(Embeddings, "of", lambda exact, rest, rank: whole(np.vstack([exact, rest]))),
         ):
-            maps, size = [], 0.0
+            maps = []
+            size = 0.0
             for picture in pictures:
                 cloud = opencity.build(picture, Path(folder, picture.stem), reporter=Reporter()).cloud
                 raster = opencity.score(cloud, Path(folder, "a.tif"), **_QUERY, reporter=Reporter()).raster

@@ -13,16 +13,15 @@ from PIL import Image
 from scipy import ndimage
 
 import opencity
-from opencity.defaults import defaults
+from opencity.options import packaged
 from opencity.reporting import Reporter
 from opencity.sources.model import Source, SourceOptions
-from opencity.sources.opening import open_source
-from opencity.views.camera import Camera
-from opencity.views.picture import Picture
+from opencity.views.blanks import open_source
+from opencity.views.camera import Camera, Rendering
 from opencity.views.raycast import RayCaster
 from opencity.views.scene import Scene
 
-RESOLUTION = defaults("fast")["resolution"]
+RESOLUTION = packaged("fast")["resolution"]
 PHOTOS = {
     "FLAIR": "orthos/flair/img/*.tif",
     "Kampala": "orthos/kampala/ortho_?.tif",
@@ -62,7 +61,9 @@ def photos() -> None:
 
 def meshes() -> None:
     """From above and at a slant. Pictures with the blanks in magenta are left in the work folder."""
-    rows: list[list[object]] = [["Scene", "Pitch", "True blanks, %", "Of those found, %", "Picture lost, %"]]
+    rows: list[list[object]] = [
+        ["Scene", "Pitch", "True blanks, %", "Of those found, %", "Rendering lost, %"]
+    ]
     WORK.mkdir(parents=True, exist_ok=True)
     for name, (path, options, grey, least) in MESHES.items():
         source = open_source(DATA / "meshes" / path, options, RESOLUTION)
@@ -112,7 +113,7 @@ def _lost_share(path: Path) -> float:
     return lost / total
 
 
-def _pictures(source: Source) -> Iterator[Picture]:
+def _pictures(source: Source) -> Iterator[Rendering]:
     box = source.bounds
     pixels = int(max(box.east - box.west, box.north - box.south) / _CELL)
     renderer = RayCaster(Scene(source))
@@ -120,11 +121,11 @@ def _pictures(source: Source) -> Iterator[Picture]:
         yield renderer.render(Camera(tuple(box.corners().mean(axis=0)), 0, pitch, pixels, 1 / _CELL))
 
 
-def _is_grey(picture: Picture, grey: int) -> np.ndarray:
+def _is_grey(picture: Rendering, grey: int) -> np.ndarray:
     return (np.abs(picture.rgb.astype(int) - grey) <= 1).all(axis=2)
 
 
-def _true_blanks(picture: Picture, grey: int | None, least: float) -> np.ndarray:
+def _true_blanks(picture: Rendering, grey: int | None, least: float) -> np.ndarray:
     if grey is None:
         return np.zeros_like(picture.shown)
     labels, _ = ndimage.label(ndimage.binary_opening(_is_grey(picture, grey)))

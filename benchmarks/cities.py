@@ -11,12 +11,12 @@ import pyproj
 from benchmarks.measure import SCENES
 
 import opencity
-from opencity.cloud.arrays import save_arrays
 from opencity.cloud.links import STEPS_A_METRE
 from opencity.cloud.manifest import write_manifest
+from opencity.geometry import Box
+from opencity.io.arrays import save_arrays
 from opencity.sources.model import SourceOptions
-from opencity.sources.opening import open_source
-from opencity.space import Box
+from opencity.views.blanks import open_source
 
 
 def tiled_mesh(folder: Path, copies: int) -> Path:
@@ -24,7 +24,8 @@ def tiled_mesh(folder: Path, copies: int) -> Path:
     (original,) = SCENES["wuhan"]
     source = open_source(original, SourceOptions(), 1)
     to_earth = pyproj.Transformer.from_crs(source.frame.crs, 4978, always_xy=True).transform
-    centre, children = source.bounds.corners().mean(axis=0), []
+    centre = source.bounds.corners().mean(axis=0)
+    children = []
     for number, offset in enumerate(_offsets(source.bounds, copies)):
         shutil.copytree(original.parent, folder / str(number))
         move = np.eye(4)
@@ -44,10 +45,11 @@ def tiled_mesh(folder: Path, copies: int) -> Path:
 
 def tiled_cloud(original: Path, target: Path, square_km: float) -> float:
     """Write copies of a cloud's chunks and views, each in files of its own. Returns their km²."""
-    cloud, entries = opencity.open_cloud(original), []
+    cloud = opencity.open_cloud(original)
+    entries = []
     manifest = cloud.manifest
     own = sum(entry.square_metres for entry in manifest.chunks) / 1e6
-    for number, offset in enumerate(_offsets(cloud.bounds, math.ceil(square_km / own))):
+    for number, offset in enumerate(_offsets(cloud.box, math.ceil(square_km / own))):
         for entry in manifest.chunks:
             with np.load(manifest.chunk_path(original, entry.name)) as file:
                 arrays = dict(file)
@@ -70,5 +72,6 @@ def tiled_cloud(original: Path, target: Path, square_km: float) -> float:
 
 def _offsets(box: Box, copies: int) -> np.ndarray:
     rows, columns = np.divmod(np.arange(copies), math.ceil(copies**0.5))
-    width, height = math.ceil(box.east - box.west), math.ceil(box.north - box.south)
+    width = math.ceil(box.east - box.west)
+    height = math.ceil(box.north - box.south)
     return np.column_stack([columns * width, rows * height, 0 * rows])

@@ -10,8 +10,11 @@ import trimesh
 from affine import Affine
 from PIL import Image
 
-WEST, SOUTH = 392_000, 5_820_000
-TILE_METRES, TILE_VERTICES, TILE_TEXELS = 250, 470, 4096
+WEST = 392_000
+SOUTH = 5_820_000
+TILE_METRES = 250
+TILE_VERTICES = 470
+TILE_TEXELS = 4096
 """Seven million triangles a km², as in a drone's mesh, and texels of 6 cm."""
 METADATA = f"<ModelMetadata><SRS>EPSG:25833</SRS><SRSOrigin>{WEST},{SOUTH},0</SRSOrigin></ModelMetadata>"
 
@@ -29,7 +32,8 @@ def obj_tiles(folder: Path) -> None:
 
 def glb(folder: Path) -> None:
     """0.25 km²."""
-    picture, meshes = _picture(TILE_TEXELS), []
+    picture = _picture(TILE_TEXELS)
+    meshes = []
     picture.format = "JPEG"
     for tile in product(range(2), range(2)):
         vertices, faces, uv = _tile(*tile)
@@ -102,7 +106,8 @@ def _tile(column: int, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _obj(path: Path, tiles: list[tuple[int, int]]) -> None:
-    picture, names = _picture(TILE_TEXELS), ["{}_{}".format(*tile) for tile in tiles]
+    picture = _picture(TILE_TEXELS)
+    names = ["{}_{}".format(*tile) for tile in tiles]
     with path.open("w") as file:
         file.write(f"mtllib {path.stem}.mtl\n")
         for number, (tile, name) in enumerate(zip(tiles, names, strict=True)):

@@ -14,7 +14,8 @@ from opencity.reporting import Reporter
 
 def extra_cost(name: str, source: list[Any], footprints: Path) -> list[Any]:
     """Both runs start from the stored views and link them again, so their difference is the footprints'."""
-    seconds, buildings = [], len(gpd.read_file(footprints))
+    seconds = []
+    buildings = len(gpd.read_file(footprints))
     for options in ([], ["--footprints", footprints]):
         with measure.scratch() as folder:
             cloud = Path(folder, "copy.opencity")

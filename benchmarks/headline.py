@@ -30,9 +30,9 @@ from PIL import Image
 from scipy.stats import spearmanr
 
 import opencity
-from opencity.features.encoders import open_encoder
-from opencity.features.models import default_model, find_model
-from opencity.features.text import embed_prompts
+from opencity.encoders.image import open_encoder
+from opencity.encoders.models import default_model, find_model
+from opencity.encoders.text import embed_prompts
 from opencity.reporting import Reporter
 from opencity.scoring.query import Query
 
@@ -58,7 +58,8 @@ def speed() -> None:
                 ).seconds
                 for _ in range(3)
             )
-            area, size = built.result["square_km"], megabytes(cloud)
+            area = built.result["square_km"]
+            size = megabytes(cloud)
             if not cloud_path(scene).exists():
                 shutil.copytree(cloud, cloud_path(scene))
         figures = f"{built.seconds:.0f}", f"{built.seconds / unit / area:,.0f}", f"{built.peak_gb:.1f}"
@@ -98,7 +99,8 @@ def orthophotos() -> None:
 
 def facades() -> None:
     """Whether the int8 encoder still has a sense of age, on 15 street photos in the order of their epochs."""
-    model, query = find_model(default_model(), Reporter())[0], Query.of(preset="building-age")
+    model = find_model(default_model(), Reporter())[0]
+    query = Query.of(preset="building-age")
     encoder = open_encoder(model, True, "cpu", 1, Reporter())
     with (DATA / "facades/labels.csv").open(encoding="utf-8") as file:
         photos = [Image.open(DATA / "facades" / row["file"]).convert("RGB") for row in csv.DictReader(file)]

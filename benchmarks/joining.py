@@ -9,7 +9,10 @@ import shapely
 from affine import Affine
 from benchmarks.measure import WORK, plain_pass, run, table
 
-CRS, WEST, SOUTH, SIDE = "EPSG:25832", 550_000, 5_800_000, 5000
+CRS = "EPSG:25832"
+WEST = 550_000
+SOUTH = 5_800_000
+SIDE = 5000
 PARCELS = 200_000
 
 
@@ -42,7 +45,8 @@ def write_parcels(path: Path) -> None:
 def main() -> None:
     folder = WORK / "joining"
     folder.mkdir(parents=True, exist_ok=True)
-    raster, parcels = folder / "score.tif", folder / "parcels.gpkg"
+    raster = folder / "score.tif"
+    parcels = folder / "parcels.gpkg"
     if not parcels.exists():
         write_raster(raster)
         write_parcels(parcels)

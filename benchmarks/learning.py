@@ -56,7 +56,8 @@ def accuracy(folder: Path) -> None:
         ["30% as labels, five draws", "Points", "Accuracy on the rest", "Worst draw", "Its headline"]
     ]
     for scene in ("wuhan", "quito"):
-        points, found = scene_points(scene).query("label in @CLASSES").reset_index(), []
+        points = scene_points(scene).query("label in @CLASSES").reset_index()
+        found = []
         for seed in SEEDS:
             known = points["label"].sample(frac=0.3, random_state=seed)
             answers, report = predict([scene_cloud(scene)], points.assign(value=known), folder)
@@ -71,7 +72,8 @@ def accuracy(folder: Path) -> None:
 
 def noise(folder: Path) -> None:
     """A Gaussian process with covariance exp(−d² / 2ℓ²), which has no link to the pictures."""
-    points, found = scene_points("wuhan"), []
+    points = scene_points("wuhan")
+    found = []
     xy = points.get_coordinates().to_numpy()
     covariance = np.exp(-((xy[:, None] - xy) ** 2).sum(axis=2) / (2 * CORRELATION_METRES**2))
     for seed in SEEDS:
@@ -88,7 +90,8 @@ def flair_cells(picture: Path) -> gpd.GeoDataFrame:
     """Squares of 10 m with their mean height."""
     size = FLAIR_CELL_PIXELS
     with rasterio.open(flair_surface(picture)) as surface:
-        heights, corners = surface.read(1), range(0, surface.width - size + 1, size)
+        heights = surface.read(1)
+        corners = range(0, surface.width - size + 1, size)
         windows = [rasterio.windows.Window(column, row, size, size) for row in corners for column in corners]
         boxes = [shapely.box(*surface.window_bounds(window)) for window in windows]
         means = [float(heights[window.toslices()].mean()) for window in windows]
@@ -102,7 +105,8 @@ def coverage(folder: Path) -> None:
     cells = pd.concat(
         [flair_cells(one).assign(patch=place) for place, one in enumerate(pictures)], ignore_index=True
     )
-    report, inside = predict(clouds, cells, folder)[1], []
+    report = predict(clouds, cells, folder)[1]
+    inside = []
     for part in range(4):
         held = cells["patch"] % 4 == part
         answers = predict(clouds, cells.assign(value=cells["value"].mask(held)), folder)[0][held]
@@ -131,17 +135,16 @@ def coverage(folder: Path) -> None:
 
 def write_squares(folder: Path, cloud: Path) -> None:
     """20,000 squares of 14 m on the cloud, 2,000 of them labelled from a score with noise added."""
-    opened, rng = opencity.open_cloud(cloud), np.random.default_rng(0)
+    opened = opencity.open_cloud(cloud)
+    rng = np.random.default_rng(0)
     box = opened.bounds
     centres = shapely.points(rng.uniform((box.west, box.south), (box.east, box.north), (40_000, 2)))
     gpd.GeoDataFrame(geometry=centres, crs=opened.frame.crs).to_file(folder / "centres.gpkg")
     run(["score", cloud, "--positive", "building", "-o", folder / "score.tif"])
     run(["join", folder / "score.tif", folder / "centres.gpkg", "-o", folder / "joined.gpkg"])
     covered = gpd.read_file(folder / "joined.gpkg").dropna().sample(20_000, random_state=0)
-    squares, scores = (
-        gpd.GeoDataFrame(geometry=covered.buffer(7, cap_style="square")),
-        covered["score_mean"].head(2000),
-    )
+    squares = gpd.GeoDataFrame(geometry=covered.buffer(7, cap_style="square"))
+    scores = covered["score_mean"].head(2000)
     squares["number"] = scores.rank(pct=True) + rng.normal(0, 0.1, len(scores))
     squares["category"] = pd.qcut(squares["number"], 4, list("abcd")).astype(object)
     squares.to_file(folder / "squares.gpkg")

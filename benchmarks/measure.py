@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from opencity.cloud.manifest import digest
-from opencity.defaults import defaults
+from opencity.options import packaged
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("OPENCITY_DATA", ROOT.parent / "shared" / "data"))
@@ -83,7 +83,7 @@ def scene_cloud(name: str, arguments: Sequence[Any] = ()) -> Path:
 
 
 def cloud_path(name: str) -> Path:
-    return WORK / digest(defaults("fast")) / f"{name}.opencity"
+    return WORK / digest(packaged("fast")) / f"{name}.opencity"
 
 
 def megabytes(folder: Path) -> float:
@@ -125,11 +125,9 @@ def _time_plain_pass() -> float:
     import timm
     import torch
 
-    network, batch, seconds = (
-        timm.create_model("vit_base_patch16_siglip_224").eval(),
-        torch.rand(8, 3, 224, 224),
-        [],
-    )
+    network = timm.create_model("vit_base_patch16_siglip_224").eval()
+    batch = torch.rand(8, 3, 224, 224)
+    seconds = []
     with torch.inference_mode():
         for _ in range(5):
             start = time.perf_counter()

@@ -18,17 +18,17 @@ from benchmarks.truth import auc
 from scipy.spatial import KDTree
 
 import opencity
-from opencity.cloud.reader import Cloud
+from opencity.building.paper import segments as crops
+from opencity.building.paper.checkpoint import load_sam
+from opencity.cloud.reader import StoredCloud
 from opencity.cloud.source import reopen_source
 from opencity.cloud.view import load_regions
-from opencity.defaults import defaults
-from opencity.features.encoders import open_encoder
-from opencity.features.models import default_model
-from opencity.paper import crops
-from opencity.paper.checkpoint import load_sam
-from opencity.pipeline.machine import Allowance
+from opencity.encoders.image import open_encoder
+from opencity.encoders.models import default_model
+from opencity.geometry import Box
+from opencity.options import packaged
 from opencity.reporting import Reporter
-from opencity.space import Box
+from opencity.resources import Resources
 from opencity.views.camera import Camera
 from opencity.views.raycast import RayCaster
 from opencity.views.scene import Scene
@@ -41,12 +41,12 @@ CLASSES: dict[str, tuple[dict[str, Any], list[str]]] = {
     "road": ({"preset": "road"}, ["road"]),
     "vegetation": ({"positive": ["tree", "grass"]}, ["tree", "grass"]),
 }
-_PAPER = defaults("paper")
+_PAPER = packaged("paper")
 _VIEWS_A_SQUARE_KM = _PAPER["fixed"]["cameras"]["views_a_square_km"]
 _TIMED_POINTS = 8
 
 
-def paper_cloud(scene: str) -> Cloud:
+def paper_cloud(scene: str) -> StoredCloud:
     path = measure.WORK / "paper" / f"{scene}.opencity"
     if not (path / "outline.geojson").exists():
         method = "--method", "paper", "--model", default_model(), *REDUCED.split()
@@ -66,9 +66,9 @@ def scores_at(cloud: Path, xy: np.ndarray, levels: list[int] | None) -> np.ndarr
     return np.array(found)
 
 
-def well_covered(cloud: Cloud, xy: np.ndarray) -> np.ndarray:
+def well_covered(cloud: StoredCloud, xy: np.ndarray) -> np.ndarray:
     """The places within 1.5 m of a point that has a SAM segment and that at least two views see."""
-    good = [it.xyz[it.top & (it.seen >= 2) & it.featured([1, 2, 3]), :2] for it in cloud.chunks()]
+    good = [it.xyz[it.top & (it.seen >= 2) & it.has_embedding([1, 2, 3]), :2] for it in cloud.chunks()]
     return KDTree(np.vstack(good)).query(xy)[0] <= 1.5
 
 
@@ -90,13 +90,15 @@ def compare(scores: dict[str, np.ndarray], truth: np.ndarray, used: np.ndarray) 
 
 
 def accuracy(scene: str) -> None:
-    paper, default = paper_cloud(scene), measure.scene_cloud(scene)
+    paper = paper_cloud(scene)
+    default = measure.scene_cloud(scene)
     places, labels = measure.labelled_points(scene)
     xy = np.column_stack(
         pyproj.Transformer.from_crs(4326, paper.frame.crs, always_xy=True).transform(*places.T)
     )
     inside = Box(*GROUND[scene]).holds(xy)
-    xy, truth = xy[inside], np.array([np.isin(labels[inside], names) for _, names in CLASSES.values()])
+    xy = xy[inside]
+    truth = np.array([np.isin(labels[inside], names) for _, names in CLASSES.values()])
     scores = {
         "Default": scores_at(default, xy, None),
         "Paper": scores_at(paper.path, xy, None),
@@ -108,11 +110,9 @@ def accuracy(scene: str) -> None:
     sizes(paper, opencity.open_cloud(default), Box(*GROUND[scene]).area / 1e6)
 
 
-def sizes(paper: Cloud, default: Cloud, square_km: float) -> None:
-    total, views = (
-        measure.megabytes(paper.path),
-        measure.megabytes(paper.path / paper.manifest.data / "views"),
-    )
+def sizes(paper: StoredCloud, default: StoredCloud, square_km: float) -> None:
+    total = measure.megabytes(paper.path)
+    views = measure.megabytes(paper.path / paper.manifest.data / "views")
     extrapolated = (total - views) / square_km + views / paper.manifest.views * _VIEWS_A_SQUARE_KM
     own = measure.megabytes(default.path) / sum(it.square_metres for it in default.manifest.chunks) * 1e6
     header = "MB a km²: default", "Paper as built", "Paper with all its views (extrapolated)"
@@ -120,31 +120,36 @@ def sizes(paper: Cloud, default: Cloud, square_km: float) -> None:
 
 
 def _seconds(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    start, result = time.perf_counter(), function(*arguments)
+    start = time.perf_counter()
+    result = function(*arguments)
     return time.perf_counter() - start, result
 
 
-def time_parts(cloud: Cloud, cameras: list[Camera]) -> np.ndarray:
+def time_parts(cloud: StoredCloud, cameras: list[Camera]) -> np.ndarray:
     """Seconds for a rendering, a picture and a prompt of SAM's, and a crop, with every core at work."""
     import torch
 
-    from opencity.paper.segmenter import MaskRules, Segmenter
+    from opencity.building.paper.segmenter import MaskRules, Segmenter
 
     torch.set_num_threads(1)
-    sam, model = load_sam(_PAPER["options"]["sam_model"], Reporter()), cloud.manifest.model
+    sam = load_sam(_PAPER["options"]["sam_model"], Reporter())
+    model = cloud.manifest.model
     segmenter = Segmenter(sam, _TIMED_POINTS, 0, MaskRules(**_PAPER["fixed"]["masks"]), "cpu")
     encoder = open_encoder(model, False, "cpu", len(cameras), Reporter())
-    renderer, encoded = RayCaster(Scene(reopen_source(cloud.manifest.source))), []
+    renderer = RayCaster(Scene(reopen_source(cloud.manifest.source)))
+    encoded = []
     sam.image_encoder.register_forward_hook(lambda *_: encoded.append(time.perf_counter()))
 
     def one(camera: Camera) -> list[float]:
         renderer.render(camera)
         rendering, picture = _seconds(renderer.render, camera)
-        start, masks = time.perf_counter(), np.concatenate(segmenter.segment(picture.rgb))
-        end, halfway = time.perf_counter(), np.mean(encoded)
+        start = time.perf_counter()
+        masks = np.concatenate(segmenter.segment(picture.rgb))
+        end = time.perf_counter()
+        halfway = np.mean(encoded)
         cropping = [
             _seconds(
-                lambda it: crops.feature_of(crops.highlighted(picture.rgb, it), encoder, model.pixels), it
+                lambda it: crops.embed_crop(crops.highlighted(picture.rgb, it), encoder, model.pixels), it
             )[0]
             for it in masks[:10]
         ]
@@ -156,13 +161,14 @@ def time_parts(cloud: Cloud, cameras: list[Camera]) -> np.ndarray:
 
 def paper_seconds_a_square_km() -> float:
     """A view at full settings takes a core many minutes, so its parts are timed and counted."""
-    cloud, options = paper_cloud("wuhan"), _PAPER["options"]
+    cloud = paper_cloud("wuhan")
+    options = _PAPER["options"]
     keys = sorted({key for chunk in cloud.chunks() for key in chunk.views})
     segments = np.mean([len(load_regions(cloud.manifest.view_path(cloud.path, it)).features) for it in keys])
     pictures = sum(4**layer for layer in range(options["sam_crop_layers"] + 1))
     counts = [1, pictures, pictures * options["sam_points"] ** 2, round(segments)]
     seconds = time_parts(
-        cloud, [cloud.sight(key).camera for key in keys[: Allowance.of_this_machine().cores]]
+        cloud, [cloud.geometry(key).camera for key in keys[: Resources.of_this_machine().cores]]
     )
     names = "Rendering", "SAM ViT-H picture", "SAM prompt", "Crop (as many as at reduced settings)"
     measure.table([["Part", "A view", "Seconds each"], *zip(names, counts, seconds, strict=True)])
@@ -172,7 +178,8 @@ def paper_seconds_a_square_km() -> float:
 def speed() -> None:
     with measure.scratch() as folder:
         built = measure.run(["build", *measure.SCENES["wuhan"], "-o", Path(folder, "wuhan.opencity")])
-    default, paper = built.seconds / built.result["square_km"], paper_seconds_a_square_km()
+    default = built.seconds / built.result["square_km"]
+    paper = paper_seconds_a_square_km()
     header = "Seconds a km²: default", "Paper at full settings (extrapolated)", "Ratio"
     measure.table([header, [f"{it:,.0f}" for it in (default, paper, paper / default)]])
 

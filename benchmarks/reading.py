@@ -20,14 +20,14 @@ from unittest.mock import patch
 from benchmarks import deliveries
 from benchmarks.measure import DATA, ROOT, SCENES, WORK, run, scratch, table
 
+from opencity.building import build as pipeline
+from opencity.building.estimate import estimate, ground
 from opencity.cli import make_parser
-from opencity.defaults import defaults
-from opencity.pipeline import build as pipeline
-from opencity.pipeline.estimate import estimate, ground
+from opencity.geometry import Box
+from opencity.options import packaged
 from opencity.reporting import Reporter
 from opencity.sources.model import Mesh, Part, Source, SourceOptions
-from opencity.sources.opening import open_source
-from opencity.space import Box
+from opencity.views.blanks import open_source
 
 NAMES = ("wuhan", "quito", "nanjing", "obj_file", "obj_tiles", "glb", "ply", "orthophoto", "draped")
 
@@ -50,7 +50,8 @@ class TimedPart:
     """The process's clock at the start of each load, and the seconds that it took."""
 
     def load(self) -> list[Mesh]:
-        started, start = time.process_time(), time.thread_time()
+        started = time.process_time()
+        start = time.thread_time()
         meshes = self.part.load()
         self.loads.append((started, time.thread_time() - start))
         return meshes
@@ -67,7 +68,7 @@ def measure(name: str, whole: bool, folder: Path) -> list[Any]:
     path = options.pop("source")
     del options["json"], options["function"]
     with patch("opencity.sources.store.cache_folder", folder.joinpath):
-        resolution = defaults("fast")["resolution"]
+        resolution = packaged("fast")["resolution"]
         source, opening = core_seconds(lambda: open_source(path, SourceOptions(**options), resolution))
     loads: list[tuple[float, float]] = []
     timed = replace(source, parts=[TimedPart(it.key, it.bounds, it, loads) for it in source.parts])
@@ -76,9 +77,11 @@ def measure(name: str, whole: bool, folder: Path) -> list[Any]:
         built, building = core_seconds(
             lambda: pipeline.build(path, folder / "a.opencity", extent=extent, reporter=Reporter())
         )
-    views, loading = built.views, sum(seconds for _, seconds in loads)
+    views = built.views
+    loading = sum(seconds for _, seconds in loads)
     if not whole:
-        views, working = estimate(source).views, time.process_time() - loads[0][0]
+        views = estimate(source).views
+        working = time.process_time() - loads[0][0]
         all_parts = core_seconds(lambda: [len(part.load()) for part in source.parts])[1]
         building += (working - loading) * views / built.views - working + all_parts
         loading = all_parts
@@ -96,7 +99,8 @@ def measure(name: str, whole: bool, folder: Path) -> list[Any]:
 
 def middle(source: Source) -> list[float]:
     west, south, east, north = source.bounds.in_crs(source.frame)
-    x, y = (west + east) / 2, (south + north) / 2
+    x = (west + east) / 2
+    y = (south + north) / 2
     return [x - 50, y - 50, x + 50, y + 50]
 
 

@@ -42,7 +42,8 @@ def large() -> None:
     unit = plain_pass()
     rows: list[list[Any]] = [["Job", "km²", "Seconds", "Passes a km²", "GB", "MB on disk"]]
     with scratch() as folder:
-        cloud, city = Path(folder, "tiled.opencity"), Path(folder, "city.opencity")
+        cloud = Path(folder, "tiled.opencity")
+        city = Path(folder, "city.opencity")
         built = run(["build", tiled_mesh(Path(folder, "mesh"), 11), "-o", cloud])
         area = tiled_cloud(cloud, city, 25)
         asked = run(["score", city, "-p", f"shed {uuid.uuid4().hex[:6]}", "-o", Path(folder, "a.tif")])

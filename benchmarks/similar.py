@@ -32,7 +32,9 @@ from opencity.views.scene import Scene
 MESHES = "wuhan", "quito"
 CLASSES = {"building": 1, "road": 3, "grass": 10}
 """With FLAIR's nearest class; its 3 is any sealed surface."""
-EXAMPLES, PHOTOS, PHOTO_PIXELS = 20, 4, 48
+EXAMPLES = 20
+PHOTOS = 4
+PHOTO_PIXELS = 48
 
 
 def similar(scene: str, folder: Path, **examples: Any) -> Path:
@@ -68,7 +70,8 @@ def of_the_other_mesh(scene: str, kind: str) -> list[np.ndarray]:
     """Squares of 16 m round its labelled points, from above."""
     (other,) = set(MESHES) - {scene}
     source = reopen_source(opencity.open_cloud(scene_cloud(other)).manifest.source)
-    renderer, (xy, _, examples) = RayCaster(Scene(source)), labelled(other, kind)
+    renderer = RayCaster(Scene(source))
+    (xy, _, examples) = labelled(other, kind)
     return [renderer.render(Camera((x, y, 0), 0, 90, 112, 7)).rgb for x, y in xy[examples[:PHOTOS]]]
 
 
@@ -126,7 +129,7 @@ def speed(folder: Path) -> None:
     with Qgis(folder / "profile") as qgis:
         qgis.call(_settle)
         for scene, cloud in clouds.items():
-            middle = opencity.open_cloud(cloud).bounds.corners().mean(axis=0)[:2]
+            middle = opencity.open_cloud(cloud).box.corners().mean(axis=0)[:2]
             jobs: dict[str, tuple[str, str, dict[str, Any]]] = {
                 "`score`, a new prompt": ("score", "tif", {"positive": lambda: f"roof {uuid.uuid4().hex}"}),
                 "`similar`, a point (target: 25)": ("similar", "tif", {"at": middle}),
@@ -143,9 +146,10 @@ def speed(folder: Path) -> None:
 
 def large(folder: Path) -> None:
     """On copies of Wuhan's cloud, of which only the first has a mesh to show."""
-    wuhan, city = scene_cloud("wuhan"), folder / "city.opencity"
+    wuhan = scene_cloud("wuhan")
+    city = folder / "city.opencity"
     rows = [[f"{tiled_cloud(wuhan, city, 3):.1f} km², command line", "Seconds", "GB"]]
-    at = "--at={},{}".format(*opencity.open_cloud(wuhan).bounds.corners().mean(axis=0))
+    at = "--at={},{}".format(*opencity.open_cloud(wuhan).box.corners().mean(axis=0))
     for command, *words, output in (
         ("score", "-p", "building", "score.tif"),
         ("similar", at, "like.tif"),

@@ -22,7 +22,7 @@ from benchmarks.measure import SCENES, WORK, plain_pass, run, scene_cloud, scrat
 import opencity
 from opencity.reporting import Reporter
 from qgis_side.session import Qgis
-from rating.server import Server
+from support.server import Server
 
 TOOLBOX_NAMES = {"coverage": "outline", "export_points": "exportpoints"}
 TARGETS = {"score": "30 plain passes", "exportmap": "10 s"}
@@ -46,14 +46,16 @@ class Case:
 
 
 def cases(folder: Path, endpoint: str) -> Iterator[Case]:
-    town, wuhan = opencity.sample(WORK / "town", reporter=Reporter()), SCENES["wuhan"][0]
+    town = opencity.sample(WORK / "town", reporter=Reporter())
+    wuhan = SCENES["wuhan"][0]
     yield Case("sample", "town", "", {})
     for size, mesh, corner in (
         ("town", town.mesh, (550_200, 5_800_240, 550_240, 5_800_280)),
         ("Wuhan", wuhan, (223_700, 3_373_500, 223_780, 3_373_580)),
     ):
         part = f"{corner[2] - corner[0]} m of {size}"
-        cloud, raster = {"CLOUD": scene_cloud(size.lower(), [mesh])}, folder / f"{size}.tif"
+        cloud = {"CLOUD": scene_cloud(size.lower(), [mesh])}
+        raster = folder / f"{size}.tif"
         opencity.score(cloud["CLOUD"], raster, "building", reporter=Reporter())
         yield Case("inspect", size, ".tif", {"INPUT": mesh})
         yield Case("build", part, ".opencity", {"INPUT": mesh}, {"extent": corner})
@@ -73,7 +75,8 @@ def cases(folder: Path, endpoint: str) -> Iterator[Case]:
         yield Case("calibrate", size, ".tif", {"RASTER": raster, "INPUT": known}, {"field": "score_mean"})
         yield Case("predict", size, ".gpkg", {**cloud, "INPUT": plots}, {"field": "area_m2"})
         yield Case("exportmap", size, ".pdf", {"INPUT": raster, "BACKDROP": raster, "OVERLAY": plots})
-    city, parcels = WORK / "joining" / "score.tif", WORK / "joining" / "parcels.gpkg"
+    city = WORK / "joining" / "score.tif"
+    parcels = WORK / "joining" / "parcels.gpkg"
     if not parcels.exists():
         parcels.parent.mkdir(exist_ok=True)
         joining.write_raster(city)
@@ -85,7 +88,8 @@ def cases(folder: Path, endpoint: str) -> Iterator[Case]:
 def plots_of(raster: Path, path: Path) -> Path:
     """1,000 irregular plots over a raster."""
     with rasterio.open(raster) as source:
-        square, crs = shapely.box(*source.bounds), source.crs
+        square = shapely.box(*source.bounds)
+        crs = source.crs
     seeds = np.random.default_rng(0).uniform(square.bounds[:2], square.bounds[2:], (1000, 2))
     shapes = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(seeds))) & square
     geopandas.GeoDataFrame({"area_m2": shapely.area(shapes)}, geometry=shapes, crs=crs).to_file(path)

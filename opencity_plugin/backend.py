@@ -17,7 +17,7 @@ from .files import BACKEND
 from .translation import tr
 
 BAD_USAGE = 2
-"""The exit status for a value that a command refuses. Its last line says why."""
+"""This is the exit status for a value that a command refuses. Its last line says why."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,10 @@ class Backend:
         secrets: Mapping[str, str] | None = None,
         reword: Callable[[str], str] = str,
     ) -> dict[str, Any]:
-        """The command's result. `secrets` go in the environment, which no log or process list shows."""
+        """Return the command's result.
+
+        `secrets` go in the environment, which no log or process list shows.
+        """
         words = [command, *_option_words(options), *(["--", *arguments] if arguments else [])]
         events = _Events(feedback, reword)
         status = child.run(
@@ -80,7 +83,8 @@ def _option_words(options: Mapping[str, object]) -> Iterator[str]:
 
 class _Events:
     def __init__(self, feedback: QgsProcessingFeedback, reword: Callable[[str], str]) -> None:
-        self.feedback, self.reword = feedback, reword
+        self.feedback = feedback
+        self.reword = reword
         self.noise: deque[str] = deque(maxlen=25)
         self.result: dict[str, Any] | None = None
         self.error = ""
@@ -114,7 +118,7 @@ class _Events:
 
 
 def time_left(seconds: float) -> str:
-    """Coarse on purpose: it changes seldom, and claims no more than an estimate knows."""
+    """Return coarse words, which change seldom and claim no more than an estimate knows."""
     if seconds < 60:
         return tr("under a minute left")
     if seconds < 5400:

@@ -35,7 +35,7 @@ SEARCH_PATHS = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQU
 
 
 def isolated() -> dict[str, str]:
-    """With QGIS's proxy, and UTF-8 whatever the console's code page."""
+    """Return the environment with QGIS's proxy, and UTF-8 whatever the console's code page."""
     kept = {name: value for name, value in os.environ.items() if not name.upper().startswith(QGIS_PREFIXES)}
     for name in SEARCH_PATHS:
         entries = [
@@ -47,7 +47,7 @@ def isolated() -> dict[str, str]:
 
 
 def inside_qgis(path: Path | str) -> bool:
-    """Whether `path` belongs to a self-contained QGIS: OSGeo4W's on Windows, or the app on macOS."""
+    """Return whether `path` belongs to a self-contained QGIS: OSGeo4W's on Windows, or the app on macOS."""
     bundles = [folder for folder in Path(QgsApplication.prefixPath()).parents if folder.suffix == ".app"]
     roots = filter(None, [os.environ.get("OSGEO4W_ROOT"), *bundles])
     return any(Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root)) for root in roots)

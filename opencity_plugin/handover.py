@@ -79,10 +79,11 @@ class Answer:
                 self._indexes.append(index)
 
     def features(self) -> Iterator[QgsFeature]:
-        """The user's own features, each with the new values after its old ones."""
+        """Yield the user's own features, each with the new values after its old ones."""
         request = QgsFeatureRequest().setFlags(Qgis.FeatureRequestFlag.NoGeometry)
         for original, row in zip(self._features, self._layer.getFeatures(request)):
-            feature, values = QgsFeature(original), row.attributes()
+            feature = QgsFeature(original)
+            values = row.attributes()
             first = feature.attributeCount()
             feature.padAttributes(len(self._indexes))
             for place, index in enumerate(self._indexes, first):
@@ -122,7 +123,8 @@ def _writer(path: Path, fields: QgsFields, source: QgsProcessingFeatureSource) -
 
 
 def _slim(feature: QgsFeature, indexes: Sequence[int]) -> QgsFeature:
-    slim, geometry = QgsFeature(), feature.geometry()
+    slim = QgsFeature()
+    geometry = feature.geometry()
     if not geometry.isNull():
         geometry.convertToStraightSegment()
         geometry.get().dropZValue()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from qgis.core import QgsMapLayer, QgsMapLayerStyle, QgsProject, QgsProviderRegistry, QgsVectorLayer
 
-from .shared.companions import dataset_files
+from .shared.io.companions import dataset_files
 
 _PICTURE_IN_STYLE = re.compile(r'="([^"]+\.(?:svg|png))"', re.IGNORECASE)
 
@@ -35,7 +35,7 @@ def files_behind(layer: QgsMapLayer, project: QgsProject | None) -> Iterator[Pat
 
 
 def symbol_pictures(layer: QgsMapLayer) -> list[Path]:
-    """Return the pictures that the layer's markers and fills draw."""
+    """Return the images that the layer's markers and fills draw."""
     style = QgsMapLayerStyle()
     style.readFromLayer(layer)
     return [Path(html.unescape(name)) for name in _PICTURE_IN_STYLE.findall(style.xmlData())]

@@ -20,7 +20,7 @@ from qgis.PyQt.QtXml import QDomDocument
 
 from .layer_files import layer_path
 from .shared.errors import OpenCityError
-from .shared.guard import identities
+from .shared.io.guard import identities
 from .translation import tr
 
 

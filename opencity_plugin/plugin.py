@@ -7,14 +7,14 @@ from typing import Any
 from qgis.core import QgsApplication
 
 from ..processing_provider.provider import Provider
-from .invitation import Invitation
+from .setup_banner import SetupBanner
 
 
 class OpenCityPlugin:
     def __init__(self, iface: Any) -> None:
         self.iface = iface
         self.provider: Provider | None = None
-        self.invitation: Invitation | None = None
+        self.setup_banner: SetupBanner | None = None
 
     def initProcessing(self) -> None:
         if self.provider is None:
@@ -24,10 +24,10 @@ class OpenCityPlugin:
 
     def initGui(self) -> None:
         self.initProcessing()
-        self.invitation = Invitation(self.iface.messageBar())
+        self.setup_banner = SetupBanner(self.iface.messageBar())
 
     def unload(self) -> None:
-        if self.invitation is not None:
-            self.invitation.withdraw()
+        if self.setup_banner is not None:
+            self.setup_banner.withdraw()
         QgsApplication.processingRegistry().removeProvider(self.provider)
         self.provider = None

@@ -20,7 +20,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QUrl
 
-from .shared.companions import shares_style
+from .shared.io.companions import shares_style
 from .styles import Style
 
 NOTES_PROPERTY = "opencity/notes"
@@ -43,7 +43,8 @@ class Presentation:
     def apply(self, context: QgsProcessingContext) -> None:
         if context.willLoadLayerOnCompletion(self.destination):
             details = context.layerToLoadOnCompletionDetails(self.destination)
-            details.name, details.forceName = self.title, True
+            details.name = self.title
+            details.forceName = True
         layer = QgsProcessingUtils.mapLayerFromString(self.destination, context)
         if layer is None:
             return
@@ -63,7 +64,7 @@ class Presentation:
 
 
 def layer_file(layer: QgsMapLayer) -> Path | None:
-    """The local file that `layer` is read from, if there is one."""
+    """Return the local file that `layer` is read from, if there is one."""
     path = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path")
     return Path(path) if path and Path(path).is_file() else None
 

@@ -14,7 +14,10 @@ THIS_COMPUTER = ("localhost", "127.0.0.1", "::1")
 
 
 def proxy_variables() -> dict[str, str]:
-    """Empty where QGIS uses no proxy. The values may hold a password: never log them."""
+    """Return the variables, which are empty where QGIS uses no proxy.
+
+    The values may hold a password: never log them.
+    """
     settings = QgsSettings()
     settings.beginGroup("proxy")
     if not settings.value("proxyEnabled", False, type=bool) or not (address := _address(settings)):
@@ -29,15 +32,14 @@ def proxy_variables() -> dict[str, str]:
 
 def _address(settings: QgsSettings) -> str | None:
     kind = settings.value("proxyType", "DefaultProxy", type=str)
-    host, port = settings.value("proxyHost", "", type=str), settings.value("proxyPort", "", type=str)
+    host = settings.value("proxyHost", "", type=str)
+    port = settings.value("proxyPort", "", type=str)
     socks = kind == "Socks5Proxy"
     if kind == "DefaultProxy":  # The system's, which may come from a configuration script.
         system = QNetworkProxyFactory.systemProxyForQuery(QNetworkProxyQuery(QUrl(MODEL_HUB)))[0]
-        host, port, socks = (
-            system.hostName(),
-            system.port(),
-            system.type() == QNetworkProxy.ProxyType.Socks5Proxy,
-        )
+        host = system.hostName()
+        port = system.port()
+        socks = system.type() == QNetworkProxy.ProxyType.Socks5Proxy
     if not host:
         return None
     user, password = _credentials(settings)

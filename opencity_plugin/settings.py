@@ -50,13 +50,17 @@ def unregister() -> None:
 
 
 def install_folder() -> Path:
-    """Outside the plugin, which an update wipes, and outside the profile, which roams on Windows."""
+    """Return a folder outside the plugin, which an update wipes, and outside the profile, which roams on
+    Windows.
+    """
     data = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
     return Path(read(FOLDER) or Path(data, "opencity" if sys.platform == "linux" else "OpenCity"))
 
 
 def documents_folder() -> Path:
-    """Where dialogs offer to keep clouds: QGIS would remove a temporary one, and hours of work with it."""
+    """Return where dialogs offer to keep clouds: QGIS would remove a temporary one, and hours of work with
+    it.
+    """
     return Path(
         QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation), "OpenCity"
     )

@@ -1,6 +1,8 @@
-"""The backend's folder as a package that skips its `__init__`, so that both sides write files by one rule.
+"""The backend's folder as a package that skips its `__init__`, so that both sides have one table of options
+and one writer.
 
-Only its modules `companions`, `errors`, `guard` and `outputs` need nothing beyond the standard library.
+Only the modules that say so need nothing beyond the standard library: the options, the formats and the
+writer.
 """
 
 from .files import BACKEND

@@ -29,11 +29,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
+from .shared.options.palettes import CLASSES, NO_DATA, RAMP
 from .translation import tr
-
-VIRIDIS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
-OKABE_ITO = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7", "#000000")
-NO_DATA = "#d0d0d0"
 
 Style = Callable[[QgsVectorLayer, str], QgsFeatureRenderer]
 """Makes a renderer for a layer and the name of its column."""
@@ -74,10 +71,11 @@ class Graduated:
 def categories(
     layer: QgsVectorLayer, column: str, palette: Mapping[str, QColor] | None = None
 ) -> QgsFeatureRenderer:
-    """A colour for each value: that of `palette`, if it has one."""
-    values, shown = sorted(set(_values(layer, column))), []
+    """Return a colour for each value: that of `palette`, if it has one."""
+    values = sorted(set(_values(layer, column)))
+    shown = []
     for index, value in enumerate(values):
-        own = OKABE_ITO[index] if len(values) <= len(OKABE_ITO) else _viridis(index, len(values))
+        own = CLASSES[index] if len(values) <= len(CLASSES) else _viridis(index, len(values))
         shown.append(
             QgsRendererCategory(value, _symbol(layer, (palette or {}).get(str(value), own)), str(value))
         )
@@ -86,13 +84,13 @@ def categories(
 
 
 def categories_like(raster: QgsRasterLayer) -> Style:
-    """In the colours of a raster's classes."""
+    """Return a style in the colours of a raster's classes."""
     classes = raster.renderer().classes() if isinstance(raster.renderer(), QgsPalettedRasterRenderer) else []
     return partial(categories, palette={entry.label: QColor(entry.color) for entry in classes})
 
 
 def worded_like(raster: QgsRasterLayer) -> Graduated:
-    """With the words at the ends of a raster's legend, where it has any."""
+    """Return a style with the words at the ends of a raster's legend, where it has any."""
     renderer = raster.renderer()
     shader = renderer.shader() if isinstance(renderer, QgsSingleBandPseudoColorRenderer) else None
     if shader is None or not isinstance(shader.rasterShaderFunction(), QgsColorRampShader):
@@ -102,13 +100,14 @@ def worded_like(raster: QgsRasterLayer) -> Graduated:
 
 
 def hollow(colour: str, width: float) -> QgsSymbol:
-    """For polygons: only a line, `width` millimetres wide."""
+    """Return a symbol for polygons that is only a line, `width` millimetres wide."""
     return QgsFillSymbol.createSimple({"style": "no", "outline_color": colour, "outline_width": str(width)})
 
 
 def haloed(colour: str, width: float) -> QgsSymbol:
-    """`hollow` on a pale line, so that it shows on the dark end of a ramp too."""
-    symbol, line = hollow("255,255,255,140", width + 0.3), hollow(colour, width)
+    """Return `hollow` on a pale line, so that it shows on the dark end of a ramp too."""
+    symbol = hollow("255,255,255,140", width + 0.3)
+    line = hollow(colour, width)
     symbol.appendSymbolLayer(line.symbolLayer(0).clone())
     return symbol
 
@@ -125,14 +124,18 @@ def _values(layer: QgsVectorLayer, column: str) -> list:
 
 
 def _class_edges(values: list[float]) -> list[float]:
-    """Equal steps between the 2nd and 98th percentile, so that a few outliers do not take all the colours."""
+    """Return equal steps between the 2nd and 98th percentile, so that a few outliers do not take all the
+    colours.
+    """
     values = sorted(filter(math.isfinite, values))
     if not values:
         return []
-    low, high = values[len(values) // 50], values[-1 - len(values) // 50]
+    low = values[len(values) // 50]
+    high = values[-1 - len(values) // 50]
     if low == high:
-        low, high = values[0], values[-1]
-    steps = len(VIRIDIS) if low < high else 1
+        low = values[0]
+        high = values[-1]
+    steps = len(RAMP) if low < high else 1
     return [values[0], *(low + (high - low) * step / steps for step in range(1, steps)), values[-1]]
 
 
@@ -141,8 +144,8 @@ def _short(value: float) -> str:
 
 
 def _viridis(step: int, count: int) -> QColor:
-    stops = [QgsGradientStop(i / (len(VIRIDIS) - 1), QColor(colour)) for i, colour in enumerate(VIRIDIS)]
-    ramp = QgsGradientColorRamp(QColor(VIRIDIS[0]), QColor(VIRIDIS[-1]), False, stops[1:-1])
+    stops = [QgsGradientStop(i / (len(RAMP) - 1), QColor(colour)) for i, colour in enumerate(RAMP)]
+    ramp = QgsGradientColorRamp(QColor(RAMP[0]), QColor(RAMP[-1]), False, stops[1:-1])
     return ramp.color(step / (count - 1) if count > 1 else 0.5)
 
 

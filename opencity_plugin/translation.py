@@ -14,5 +14,5 @@ def tr(text: str) -> str:
 
 @cache
 def catalogue() -> gettext.NullTranslations:
-    """i18n/<language>/LC_MESSAGES/opencity.mo for QGIS's language, which changes only with a restart."""
+    """Return the catalogue in i18n/ for QGIS's language, which changes only with a restart."""
     return gettext.translation("opencity", ROOT / "i18n", [QgsApplication.locale()], fallback=True)

@@ -1,4 +1,4 @@
-"""What all algorithms share. An algorithm's own file holds its parameters, its help and `execute`."""
+"""What all algorithms share. An algorithm's own file holds its help and its special cases."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
-    QgsProcessingParameterFile,
 )
 from qgis.PyQt.QtGui import QIcon
 
@@ -24,12 +23,14 @@ from ..opencity_plugin.install.folder import find_backend
 from ..opencity_plugin.leftovers import nothing_left
 from ..opencity_plugin.presentation import Presentation
 from ..opencity_plugin.shared.errors import OpenCityError
+from ..opencity_plugin.shared.options.table import COMMANDS
 from ..opencity_plugin.translation import tr
 from .job import Job
+from .parameters import make_parameter, tooltip
 
 
 def group_titles() -> dict[str, str]:
-    """Numbered, because the toolbox sorts by name and the groups are steps."""
+    """Return titles that are numbered, because the toolbox sorts by name and the groups are steps."""
     return {
         "start": tr("1. Get started"),
         "build": tr("2. Read a city"),
@@ -44,15 +45,27 @@ class Algorithm(QgsProcessingAlgorithm):
 
     step = "ask"
     needs_backend = True
+    command: str | None = None
+    """This key of the table of options gives the algorithm its parameters, and `Job.run` its command."""
 
     def __init__(self) -> None:
         super().__init__()
         self.choices: dict[str, list[Any]] = {}
         self.presentations: list[Presentation] = []
 
+    def initAlgorithm(self, config: Any = None) -> None:
+        for name, option in COMMANDS[self.command].parameters.items():
+            self.add(make_parameter(option), tooltip(option), option.advanced)
+            if option.choices:
+                self.choices[name] = list(option.choices)
+
     def execute(self, job: Job) -> dict[str, Any]:
-        """Do the work, off the main thread, and return the outputs by name."""
-        raise NotImplementedError
+        """Do the work, off the main thread, and return the outputs by name. By default that is one raster."""
+        return {"OUTPUT": job.show(job.value("OUTPUT"), job.run()["title"])}
+
+    def suggest(self, name: str, value: object) -> None:
+        """Fill in a parameter of the dialog. Scripts and models do not get this value."""
+        self.parameterDefinition(name).setGuiDefaultValueOverride(str(value) if value else None)
 
     def implied_outputs(self, job: Job) -> list[Path]:
         """Return the files that no parameter names, which the run replaces and the project may show."""
@@ -75,7 +88,10 @@ class Algorithm(QgsProcessingAlgorithm):
         advanced: bool = False,
         multiple: bool = False,
     ) -> None:
-        """A list of the labels in `options`. `Job.value` gives their keys. With no default it is optional."""
+        """Add a list of the labels in `options`.
+
+        `Job.value` gives their keys. With no default it is optional.
+        """
         keys = self.choices[name] = list(options)
         if default is not None:
             default = [keys.index(key) for key in default] if multiple else keys.index(default)
@@ -83,12 +99,6 @@ class Algorithm(QgsProcessingAlgorithm):
             name, label, list(options.values()), multiple, default, optional=default is None
         )
         self.add(parameter, hint, advanced)
-
-    def add_cloud(self) -> None:
-        folder = Qgis.ProcessingFileParameterBehavior.Folder
-        cloud = QgsProcessingParameterFile("CLOUD", tr("Cloud"), folder)
-        cloud.setGuiDefaultValueOverride(settings.read(settings.LAST_CLOUD) or None)
-        self.add(cloud, tr("The folder NAME.opencity that “Build a cloud” made."))
 
     def name(self) -> str:
         return type(self).__module__.rpartition(".")[2]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,9 +20,13 @@ from ..opencity_plugin.handover import Answer, Handover, hand_over
 from ..opencity_plugin.install.folder import find_backend
 from ..opencity_plugin.loaded import closed_layers
 from ..opencity_plugin.presentation import Presentation, html_link
-from ..opencity_plugin.shared.outputs import scratch_folder, writing
-from ..opencity_plugin.styles import Style
+from ..opencity_plugin.shared.errors import FLAG
+from ..opencity_plugin.shared.io.outputs import scratch_folder, writing
+from ..opencity_plugin.shared.options.palettes import HIGHLIGHT
+from ..opencity_plugin.shared.options.table import COMMANDS
+from ..opencity_plugin.styles import Style, outline
 from ..opencity_plugin.translation import tr
+from .arguments import read_option
 from .run_files import guard_outputs
 from .sinks import check_sinks, fill_sink
 from .values import read_value
@@ -38,8 +43,10 @@ class Job:
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback,
     ) -> None:
-        self.algorithm, self.parameters = algorithm, parameters
-        self.context, self.feedback = context, feedback
+        self.algorithm = algorithm
+        self.parameters = parameters
+        self.context = context
+        self.feedback = feedback
         self._values: dict[str, Any] = {}
         self._layer_names: dict[str, str] = {}
 
@@ -58,31 +65,30 @@ class Job:
         self._stack.close()
 
     def value(self, name: str) -> Any:
-        """A parameter as the backend takes it (see `values.py`), or None where it was left empty."""
+        """Return a parameter as the backend takes it (see `values.py`), or None where it was left empty."""
         if name not in self._values:  # Reading a temporary output twice would name two files.
             self._values[name] = read_value(self.algorithm, name, self.parameters, self.context)
         return self._values[name]
 
-    def options(self, *names: str) -> dict[str, Any]:
-        """Parameters as the backend's options of the same name: CELL_SIZE becomes `--cell-size`."""
-        return {name.lower(): self.value(name) for name in names}
-
     def lines(self, name: str) -> list[str]:
-        """A text parameter's lines, less the blank ones."""
+        """Return a text parameter's lines, less the blank ones."""
         return [line.strip() for line in (self.value(name) or "").splitlines() if line.strip()]
 
     def scratch(self, name: str) -> Path:
-        """A path that is removed when the run ends."""
+        """Return a path that is removed when the run ends."""
         return self._scratch / name
 
-    def backend(
-        self, command: str, *arguments: object, secrets: Mapping[str, str] | None = None, **options: object
-    ) -> dict[str, Any]:
-        """Run `opencity COMMAND` and return its result.
-
-        A list repeats its option, a tuple is joined with commas, True is a flag, None and False are left out.
-        """
-        return find_backend().call(command, arguments, options, self.feedback, secrets, self._in_dialog_words)
+    def run(self, secrets: Mapping[str, str] | None = None, **given: object) -> dict[str, Any]:
+        """Run the algorithm's command with the dialog's values, or those `given`, and return its result."""
+        options = COMMANDS[self.algorithm.command].options
+        values: dict[str, Any] = {}
+        for option in options.values():
+            values |= {} if option.name in given else read_option(self, option)
+        values |= given
+        arguments = [values.pop(name) for name, option in options.items() if option.flags == ()]
+        named = {options[name].flag[2:]: value for name, value in values.items()}
+        command = str(self.algorithm.command).replace("_", "-")
+        return find_backend().call(command, arguments, named, self.feedback, secrets, self._in_dialog_words)
 
     def _in_dialog_words(self, message: str) -> str:
         """The user knows layers and labels, not scratch files and options."""
@@ -93,7 +99,7 @@ class Job:
             parameter = self.algorithm.parameterDefinition(option[1].upper().replace("-", "_"))
             return f"“{parameter.description()}”" if parameter else option[0]
 
-        return re.sub(r"(?<![\w/\\-])--([a-z]+(?:-[a-z]+)*)", label, message)
+        return FLAG.sub(label, message)
 
     def hand_over(self, name: str, fields: Sequence[str | None] = ()) -> Handover:
         """Write the feature source `name` to a file for the backend: geometry and `fields`, in row order."""
@@ -106,10 +112,6 @@ class Job:
         self._layer_names[str(path)] = source.sourceName()
         self.feedback.setProgressText(tr("Reading {}").format(source.sourceName()))
         return hand_over(source, list(filter(None, fields)), path, self.feedback)
-
-    def vector_file(self, name: str) -> Path | None:
-        """The geometry of an optional feature source, as a file."""
-        return self.hand_over(name).path if self.value(name) else None
 
     def write_back(
         self,
@@ -140,6 +142,13 @@ class Job:
         details = QgsProcessingContext.LayerDetails(title, self.context.project(), name)
         self.context.addLayerToLoadOnCompletion(str(path), details)
         return self.show(path, title, style)
+
+    def load_outline(self, path: str) -> str:
+        """Load a copy of a cloud's outline as OUTLINE. On Windows the original would stop the next build."""
+        copy = shutil.copyfile(path, QgsProcessingUtils.generateTempFilename("outline.geojson", self.context))
+        return self.load(
+            "OUTLINE", copy, tr("{}: outline").format(Path(path).parent.stem), outline(HIGHLIGHT, 0.6)
+        )
 
     def link(self, path: Path) -> None:
         """Put a link to a file that is no layer into the log."""

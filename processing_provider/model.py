@@ -31,7 +31,7 @@ class MeshToMap(QgsProcessingModelAlgorithm):
     def shortHelpString(self) -> str:
         return tr(
             "The whole job in one run: builds a cloud from a mesh, scores a phrase, joins the scores to your "
-            "parcels, and prints them over a picture of the mesh.\n"
+            "parcels, and prints them over an image of the mesh.\n"
             "Run it again with the same cloud, and the slow step is skipped. To change the steps, open "
             "processing_provider/meshtomap.model3, from the plugin's folder, in the Model Designer."
         )

@@ -1,114 +1,110 @@
-"""Groups of parameters that several algorithms have."""
+"""A dialog's parameters, made from the table of options."""
 
-import re
+from __future__ import annotations
+
 from typing import Any
 
-from qgis.core import Qgis, QgsApplication, QgsProcessingParameterNumber, QgsProcessingParameterString
+from qgis import core
+from qgis.core import Qgis, QgsProcessingParameterDefinition
 
-from ..opencity_plugin.files import defaults
+from ..opencity_plugin import settings
+from ..opencity_plugin.shared.options import Option
+from ..opencity_plugin.shared.sources.formats import SUFFIXES
 from ..opencity_plugin.translation import tr
-from .base import Algorithm
-from .job import Job
-from .values import crs_text
+from .values import RasterParameter
 
-GRID_OPTIONS = ("CELL_SIZE", "SURFACES", "LEVELS")
-
-
-def add_prompts(algorithm: Algorithm) -> None:
-    """What to look for: see `prompt_options`."""
-    algorithm.add(
-        QgsProcessingParameterString("POSITIVE", tr("Look for"), multiLine=True, optional=True),
-        tr("What to find, one phrase a line. Name what can be seen from the air, such as “flat roof”."),
-    )
-    presets = {key: preset["title"] for key, preset in defaults("presets").items()}
-    algorithm.add_choice(
-        "PRESET", tr("Or a preset"), presets, None, tr("A ready set of phrases, in place of your own.")
-    )
-    algorithm.add(
-        QgsProcessingParameterString("NEGATIVE", tr("Rather than"), multiLine=True, optional=True),
-        tr("What to tell it from, one phrase a line. Left empty, a neutral background is used."),
-        advanced=True,
-    )
-    add_language(algorithm)
-    things = {key: tr(thing["title"]) for key, thing in defaults("score")["things"].items()}
-    algorithm.add_choice(
-        "AMONG",
-        tr("Rank among"),
-        {"auto": tr("The thing that the phrases compare"), "all": tr("All places"), **things},
-        "auto",
-        tr("“Flat roof” rather than “pitched roof” ranks only buildings. The paper ranks all places."),
-        advanced=True,
-    )
+_MOST_IN_A_SPIN_BOX = 2**30
+_CLASSES = {
+    "raster": RasterParameter,
+    "heights": RasterParameter,
+    "crs": core.QgsProcessingParameterCrs,
+    "extent": core.QgsProcessingParameterExtent,
+    "position": core.QgsProcessingParameterPoint,
+    "authentication": core.QgsProcessingParameterAuthConfig,
+    "new raster": core.QgsProcessingParameterRasterDestination,
+    "new layer": core.QgsProcessingParameterFeatureSink,
+    "new points": core.QgsProcessingParameterPointCloudDestination,
+    "new folder": core.QgsProcessingParameterFolderDestination,
+    "new cloud": core.QgsProcessingParameterFolderDestination,
+}
+_GEOMETRIES = {
+    "layer": Qgis.ProcessingSourceType.VectorAnyGeometry,
+    "polygons": Qgis.ProcessingSourceType.VectorPolygon,
+    "table layer": Qgis.ProcessingSourceType.Vector,
+}
+_FILE_SUFFIXES = {
+    "source": SUFFIXES,
+    "table": (".csv", ".xlsx", ".txt", ".tsv"),
+    "photo": (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".avif"),
+    "trained model": (".npz",),
+}
 
 
-def prompt_options(job: Job) -> dict[str, Any]:
-    phrases = {"positive": job.lines("POSITIVE"), "negative": job.lines("NEGATIVE")}
-    return {**phrases, **job.options("PRESET", "AMONG"), **language_options(job)}
+def make_parameter(option: Option) -> QgsProcessingParameterDefinition:
+    """Return the parameter that asks for `option`."""
+    is_required = option.in_dialog == "required" or (option.required and option.in_dialog is None)
+    parameter_class, details = _class_and_details(option)
+    if option.kind != "flag":
+        details["optional"] = not is_required and option.default is None
+    parameter = parameter_class(option.dialog_name, tr(option.label), **details)
+    if option.in_dialog == "skipped":
+        parameter.setCreateByDefault(False)
+    if option.kind == "cloud" and not option.many:
+        parameter.setGuiDefaultValueOverride(settings.read(settings.LAST_CLOUD) or None)
+    return parameter
 
 
-def add_language(algorithm: Algorithm) -> None:
-    """Add the language of the phrases: see `language_options`."""
-    algorithm.add_choice(
-        "LANGUAGE",
-        tr("Language of the phrases"),
-        {code: tr(language["name"]) for code, language in defaults("languages").items()},
-        None,
-        tr("Left empty, it is the language of QGIS. English phrases work with any of them."),
-        advanced=True,
-    )
+def tooltip(option: Option) -> str:
+    """Return the option's help, with how several values are typed."""
+    if option.kind == "code":
+        return f"{tr(option.help)} {tr('Put semicolons between them.')}"
+    if option.many and option.kind in ("text", "cloud"):
+        return f"{tr(option.help)} {tr('Type one per line.')}"
+    return tr(option.help)
 
 
-def language_options(job: Job) -> dict[str, Any]:
-    """Return the chosen language, or else that of QGIS, or else English."""
-    own = re.split(r"[-_@]", QgsApplication.locale())[0]
-    known = (code for code, it in defaults("languages").items() if own in (code, *it.get("aliases", ())))
-    return {"language": job.value("LANGUAGE") or next(known, "en")}
+def _class_and_details(option: Option) -> tuple[Any, dict[str, Any]]:
+    kind = option.kind
+    if kind in _CLASSES:
+        return _CLASSES[kind], {}
+    if kind in _GEOMETRIES:
+        return core.QgsProcessingParameterFeatureSource, {"types": [_GEOMETRIES[kind]]}
+    if kind in _FILE_SUFFIXES:
+        files = f"{_file_filter(tr('Supported files'), _FILE_SUFFIXES[kind])};;{tr('All files')} (*)"
+        return core.QgsProcessingParameterFile, {"fileFilter": files}
+    if kind == "new file":
+        files = _file_filter(tr("{} files").format(option.suffixes[0][1:].upper()), option.suffixes)
+        return core.QgsProcessingParameterFileDestination, {"fileFilter": files}
+    if kind == "new outlines":
+        return core.QgsProcessingParameterVectorDestination, {"type": _GEOMETRIES["polygons"]}
+    if kind == "cloud" and not option.many:
+        return core.QgsProcessingParameterFile, {"behavior": Qgis.ProcessingFileParameterBehavior.Folder}
+    if option.choices:
+        default = None if option.default is None else list(option.choices).index(option.default)
+        labels = [tr(label) for label in option.choices.values()]
+        return core.QgsProcessingParameterEnum, {
+            "options": labels,
+            "allowMultiple": option.many,
+            "defaultValue": default,
+        }
+    if option.limits:
+        types = Qgis.ProcessingNumberParameterType
+        return core.QgsProcessingParameterNumber, {
+            "type": types.Integer if kind == "integer" else types.Double,
+            "defaultValue": option.default,
+            "minValue": option.limits[0],
+            "maxValue": min(option.limits[1], _MOST_IN_A_SPIN_BOX),
+        }
+    if option.parent:
+        of_layer = core.QgsProcessingParameterBand if kind == "band" else core.QgsProcessingParameterField
+        return of_layer, {"defaultValue": option.default, "parentLayerParameterName": option.parent}
+    if kind == "flag":
+        return core.QgsProcessingParameterBoolean, {"defaultValue": False}
+    return core.QgsProcessingParameterString, {
+        "defaultValue": option.default,
+        "multiLine": option.many and kind != "code",
+    }
 
 
-def extent_options(job: Job) -> dict[str, Any]:
-    """The parameter EXTENT, in whichever CRS it was drawn."""
-    if not job.parameters.get("EXTENT"):
-        return {}
-    box = job.algorithm.parameterAsExtent(job.parameters, "EXTENT", job.context)
-    crs = job.algorithm.parameterAsExtentCrs(job.parameters, "EXTENT", job.context)
-    corners = box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
-    return {"extent": corners, "extent_crs": crs_text(crs)}
-
-
-def add_grid(algorithm: Algorithm) -> None:
-    """How points become a raster: `GRID_OPTIONS`."""
-    score = defaults("score")
-    algorithm.add(
-        QgsProcessingParameterNumber(
-            "CELL_SIZE",
-            tr("Cell size in metres"),
-            Qgis.ProcessingNumberParameterType.Double,
-            score["cell_size"],
-            minValue=0.1,
-        ),
-        tr("A cloud has about one point a square metre, so smaller cells add no detail."),
-        advanced=True,
-    )
-    add_points(algorithm, score["surfaces"])
-
-
-def add_points(algorithm: Algorithm, surfaces: str) -> None:
-    """SURFACES and LEVELS: which points count, by default those on `surfaces`, and which features."""
-    score = defaults("score")
-    algorithm.add_choice(
-        "SURFACES",
-        tr("Surfaces"),
-        {key: tr(label) for key, label in score["surface_choices"].items()},
-        surfaces,
-        tr("Which points count: roofs and ground, only walls, or both."),
-        advanced=True,
-    )
-    algorithm.add_choice(
-        "LEVELS",
-        tr("Sizes to compare"),
-        {level: tr(label) for level, label in enumerate(score["level_choices"])},
-        None,
-        tr("Regions suit objects, such as trees. Whole views suit the character of a district."),
-        advanced=True,
-        multiple=True,
-    )
+def _file_filter(title: str, suffixes: tuple[str, ...]) -> str:
+    return f"{title} ({' '.join('*' + suffix for suffix in suffixes)})"

@@ -23,8 +23,8 @@ from qgis.core import (
 )
 
 from ..opencity_plugin.layer_files import files_behind, layer_path
-from ..opencity_plugin.shared.companions import dataset_files
-from ..opencity_plugin.shared.guard import guard, identities
+from ..opencity_plugin.shared.io.companions import dataset_files
+from ..opencity_plugin.shared.io.guard import guard, identities
 
 if TYPE_CHECKING:
     from .job import Job
@@ -36,7 +36,7 @@ MANIFEST = "cloud.json"
 class Destination:
     path: Path
     table: str | None = None
-    """Where only this table of the file is written."""
+    """It says where only this table of the file is written."""
     appends: bool = False
 
     @property

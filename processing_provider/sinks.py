@@ -23,7 +23,7 @@ from qgis.PyQt import sip
 from ..opencity_plugin.child import check_cancel
 from ..opencity_plugin.handover import Handover, add_feature
 from ..opencity_plugin.shared.errors import OpenCityError
-from ..opencity_plugin.shared.outputs import atomic, check_output, not_written
+from ..opencity_plugin.shared.io.outputs import atomic_write, check_output, not_written
 from ..opencity_plugin.translation import tr
 from .run_files import destination
 
@@ -64,7 +64,7 @@ def fill_sink(
             _add_all(job, writer, features, path)
         finally:
             sip.delete(writer)  # Closes the file, even if a traceback holds on to it.
-        with atomic(path) as scratch:
+        with atomic_write(path) as scratch:
             _copy_out(memory, scratch.parent)
     finally:
         gdal.RmdirRecursive(memory)

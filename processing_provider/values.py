@@ -41,7 +41,8 @@ def read_value(
 ) -> Any:
     """Files and outputs become paths, a raster its name, a CRS text, a choice its key, and nothing None."""
     definition = algorithm.parameterDefinition(name)
-    kind, where = definition.type(), (parameters, name, context)
+    kind = definition.type()
+    where = (parameters, name, context)
     if definition.isDestination():
         by_layer = kind in ("rasterDestination", "vectorDestination", "pointCloudDestination")
         return (algorithm.parameterAsOutputLayer if by_layer else algorithm.parameterAsFileOutput)(
@@ -116,7 +117,7 @@ def chosen_bands(layer: QgsRasterLayer | None) -> tuple[int, ...] | None:
 
 
 def _is_bare_file(value: Any) -> bool:
-    """Whether a value is the path of a file, or of one of its tables, with no style beside it."""
+    """Return whether a value is the path of a file, or of one of its tables, with no style beside it."""
     if not isinstance(value, str):
         return False
     files = filter(os.path.isfile, (value, value.rpartition("|layername=")[0]))

@@ -1,47 +1,76 @@
-"""Ask a city's 3D mesh anything: `build` a cloud once, `score` any phrase, `join` the scores to parcels.
+"""Ask a city's 3D mesh or orthophoto anything: `build` a cloud once, `score` any phrase, `join` it to
+parcels.
 
-Each function here is also a command of `opencity` and an algorithm of the QGIS toolbox.
+`open_cloud`, `Raster` and `Predictor` work in memory. Each function that writes files is also a command of
+`opencity` and an algorithm of the QGIS toolbox.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from opencity.command_files import COMMANDS
-from opencity.entry import as_command
+from opencity import reporting
 from opencity.errors import OpenCityError
-from opencity.proj_data import own_proj_data
+from opencity.io.proj_data import own_proj_data
 
-# Imported on first use: a new prompt takes less time than importing everything would.
+__all__ = [
+    "Cloud",
+    "OpenCityError",
+    "Predictor",
+    "Raster",
+    "build",
+    "calibrate",
+    "classify",
+    "coverage",
+    "embed",
+    "evaluate",
+    "explain",
+    "export_points",
+    "inspect",
+    "join",
+    "open_cloud",
+    "predict",
+    "prepare",
+    "rate",
+    "reporting",
+    "sample",
+    "score",
+    "similar",
+]
+
+# Each is imported on first use, since a new phrase takes less time than importing everything would.
 _HOMES = {
-    "sample": "town.generate",
-    "inspect": "sources.inspection",
-    "build": "pipeline.build",
-    "prepare": "pipeline.prepare",
-    "score": "scoring.score",
-    "classify": "scoring.classify",
-    "coverage": "scoring.coverage",
-    "rate": "rating.rate",
-    "join": "analysis.join",
-    "evaluate": "analysis.evaluate",
-    "calibrate": "analysis.calibrate",
-    "predict": "analysis.predict",
-    "similar": "explore.similar",
-    "explain": "explore.explain",
-    "export_points": "explore.export_points",
-    "open_cloud": "cloud.reader",
+    "Cloud": "api.cloud",
+    "open_cloud": "api.cloud",
+    "Predictor": "api.predictor",
+    "Raster": "io.raster",
+    **dict.fromkeys(("score", "classify", "coverage", "similar"), "commands.rasters"),
 }
 
-__all__ = ["OpenCityError"]
-__all__.extend(_HOMES)
+if TYPE_CHECKING:
+    from opencity.api.cloud import Cloud, open_cloud
+    from opencity.api.predictor import Predictor
+    from opencity.commands.build import build
+    from opencity.commands.calibrate import calibrate
+    from opencity.commands.embed import embed
+    from opencity.commands.evaluate import evaluate
+    from opencity.commands.explain import explain
+    from opencity.commands.export_points import export_points
+    from opencity.commands.inspect import inspect
+    from opencity.commands.join import join
+    from opencity.commands.predict import predict
+    from opencity.commands.prepare import prepare
+    from opencity.commands.rasters import classify, coverage, score, similar
+    from opencity.commands.rate import rate
+    from opencity.commands.sample import sample
+    from opencity.io.raster import Raster
+else:
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'opencity' has no attribute {name!r}")
-    with own_proj_data():
-        function = getattr(import_module(f"opencity.{_HOMES[name]}"), name)
-    globals()[name] = as_command(function) if name in COMMANDS else function
-    return globals()[name]
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'opencity' has no attribute {name!r}")
+        with own_proj_data():
+            module = import_module(f"opencity.{_HOMES.get(name, f'commands.{name}')}")
+        return getattr(module, name)
 
 
 def __dir__() -> list[str]:

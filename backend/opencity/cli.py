@@ -1,54 +1,101 @@
-"""The `opencity` command: each module of `opencity.commands` declares the options of one API function."""
+"""The `opencity` command, whose arguments are made from the table of options."""
 
 import argparse
 import dataclasses
 import os
-import pkgutil
 import re
 import signal
 import sys
 import textwrap
 import traceback
 from collections.abc import Sequence
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import opencity
-from opencity import commands
-from opencity.command_files import COMMANDS, CommandFiles
 from opencity.errors import OpenCityError
+from opencity.options import Option
+from opencity.options.checks import NUMBER_LISTS, checked
+from opencity.options.table import COMMANDS
 from opencity.reporting import JsonReporter, Reporter, TerminalReporter
 
-_DEBUG_HELP = "show the traceback of an error"
+_DEBUG_HELP = "Show the traceback of an error."
+_TYPES = {"integer": int, "band": int, "number": float}
+_VALUE_NAMES = {
+    "integer": "N",
+    "band": "N",
+    "loose choice": "NAME",
+    "choice": "NAME",
+    "encoding": "NAME",
+    "model": "NAME",
+    "code": "VALUE",
+    "layer": "VECTOR",
+    "polygons": "VECTOR",
+    "new layer": "VECTOR",
+    "heights": "DSM",
+    "trained model": "FILE.npz",
+    "new model": "FOLDER",
+}
 
 
 def make_parser() -> argparse.ArgumentParser:
+    """Return the parser of all commands, with the options of the table."""
     parser = argparse.ArgumentParser(prog="opencity", description="Ask a city's 3D mesh anything.")
-    parser.add_argument("--json", action="store_true", help="report progress and the result as JSON lines")
+    parser.add_argument("--json", action="store_true", help="Report progress and the result as JSON lines.")
     parser.add_argument("--debug", action="store_true", help=_DEBUG_HELP)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = import_module(f"{commands.__name__}.{found.name}")
-        # Options left out are not passed on, so the function's defaults are the only ones.
-        command = subparsers.add_parser(
-            found.name.replace("_", "-"),
-            help=module.__doc__,
-            description=module.__doc__,
+    for name, command in COMMANDS.items():
+        # Options that are left out are not passed on, so the function's defaults are the only ones.
+        own = subparsers.add_parser(
+            name.replace("_", "-"),
+            help=command.summary,
+            description=command.summary,
             argument_default=argparse.SUPPRESS,
-            conflict_handler="resolve",
         )
-        module.add_arguments(command)
-        _add_reading_arguments(command, COMMANDS[found.name])
-        command.add_argument("--debug", action="store_true", help=_DEBUG_HELP)
-        command.set_defaults(function=found.name)
+        advanced = own.add_argument_group("advanced options")
+        for option in command.options.values():
+            _add_option(advanced if option.advanced or option.parameter is None else own, option)
+        advanced.add_argument("--debug", action="store_true", help=_DEBUG_HELP)
+        own.set_defaults(function=name)
     return parser
+
+
+def value_name(option: Option) -> str:
+    """Return what the help and the reference call an option's value."""
+    if option.kind in NUMBER_LISTS:
+        return NUMBER_LISTS[option.kind][1]
+    if option.flags == ():
+        return option.name.upper()
+    if option.suffixes:
+        return f"FILE{option.suffixes[0]}"
+    return _VALUE_NAMES.get(option.kind, option.kind.split()[-1].upper())
+
+
+def _add_option(parser: Any, option: Option) -> None:
+    settings: dict[str, Any] = {"help": option.description.replace("%", "%%")}
+    if option.kind == "flag":
+        settings["action"] = "store_true"
+    else:
+        settings |= {"metavar": value_name(option), "type": _TYPES.get(option.kind)}
+    if option.kind in NUMBER_LISTS:
+        settings["type"] = partial(_numbers, option)
+    if option.kind == "choice":
+        settings |= {"choices": option.choices, "type": type(next(iter(option.choices or ())))}
+    if option.many:
+        settings |= {"action": "append"} if option.kind == "position" else {"action": "extend", "nargs": "+"}
+    if option.flags == ():
+        parser.add_argument(option.name, **settings, nargs=None if option.required else "?")
+    else:
+        parser.add_argument(
+            *option.flags or [option.flag], **settings, dest=option.name, required=option.required
+        )
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0, 1 after an error, 2 for bad usage and 130 after Cancel."""
     options = vars(make_parser().parse_args(_attach_negative_lists(sys.argv[1:] if argv is None else argv)))
-    reporter = _json_reporter() if options.pop("json") else TerminalReporter()
+    reporter = _json_reporter() if options.pop("json") else TerminalReporter(reword=str)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     debug = options.pop("debug")
     try:
@@ -64,7 +111,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, OpenCityError):
-        return str(error)
+        return error.message
     if isinstance(error, KeyboardInterrupt):
         return "Cancelled."
     if isinstance(error, MemoryError):
@@ -77,13 +124,11 @@ def _describe(error: BaseException) -> str:
     )
 
 
-def _add_reading_arguments(parser: argparse.ArgumentParser, files: CommandFiles) -> None:
-    if files.reads_text:
-        meaning = "of text and file names that are not UTF-8, such as cp1252"
-        parser.add_argument("--encoding", metavar="NAME", help=meaning)
-    if files.reads_layers:
-        meaning = "the CRS of the main or only layer, and of any other layer that states none"
-        parser.add_argument("--layer-crs", metavar="CRS", help=meaning)
+def _numbers(option: Option, text: str) -> object:
+    try:
+        return checked(option.but(many=False), text)
+    except OpenCityError as error:
+        raise argparse.ArgumentTypeError(f"{error.cause}. {error.remedy}") from error
 
 
 def _attach_negative_lists(argv: Sequence[str]) -> list[str]:

@@ -4,42 +4,76 @@ import json
 import sys
 import time
 from bisect import bisect_left
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from itertools import accumulate, pairwise
 from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
+
+from opencity.errors import with_keywords
 
 T = TypeVar("T")
 
 
 class Reporter:
-    """Says nothing. Pass one to silence a function, or subclass it to follow a run."""
+    """A reporter that says nothing. Pass one to silence a function, or subclass it to follow a run.
+
+    Example:
+        >>> quiet = cloud.score("tree", reporter=opencity.reporting.Reporter())
+    """
 
     def info(self, text: str) -> None:
-        """A line for the log."""
+        """Take a line for the log."""
 
     def warn(self, text: str) -> None:
-        """Something that the user should know about the result."""
+        """Take something that the user should know about the result."""
 
     def progress(self, stage: str, fraction: float) -> None:
-        """`fraction` of the whole run, from 0 to 1, is done."""
+        """Note that `fraction` of the work, from 0 to 1, is done."""
 
-    def track(self, items: Collection[T], stage: str, start: float = 0, end: float = 1) -> Iterator[T]:
-        """Yield `items` while progress moves from `start` to `end`."""
+    def track(self, items: Collection[T], stage: str) -> Iterator[T]:
+        """Yield `items` while progress moves from 0 to 1."""
         for done, item in enumerate(items):
-            self.progress(stage, start + (end - start) * done / len(items))
+            self.progress(stage, done / len(items))
             yield item
-        self.progress(stage, end)
+        self.progress(stage, 1)
+
+    def split(self, *weights: float) -> list["Reporter"]:
+        """Return a reporter for each stage of the work. Each counts from 0 to 1, and may be split again."""
+        marks = [0, *accumulate(weights)]
+        return [_Stage(self, start / marks[-1], end / marks[-1]) for start, end in pairwise(marks)]
+
+
+class _Stage(Reporter):
+    def __init__(self, whole: Reporter, start: float, end: float) -> None:
+        self._whole = whole
+        self._start = start
+        self._end = end
+
+    def info(self, text: str) -> None:
+        self._whole.info(text)
+
+    def warn(self, text: str) -> None:
+        self._whole.warn(text)
+
+    def progress(self, stage: str, fraction: float) -> None:
+        self._whole.progress(
+            stage, self._end if fraction >= 1 else self._start + (self._end - self._start) * fraction
+        )
 
 
 class TerminalReporter(Reporter):
-    """A progress bar with the time left, on standard error. It is every function's default."""
+    """A progress bar with the time left, on standard error. `reword` gives options their names."""
 
-    def __init__(self) -> None:
+    def __init__(self, reword: Callable[[str], str] = with_keywords) -> None:
+        self._reword = reword
         self._bar: tqdm | None = None
 
+    def __repr__(self) -> str:
+        return "TerminalReporter()"
+
     def info(self, text: str) -> None:
-        tqdm.write(text, file=sys.stderr)
+        tqdm.write(self._reword(text), file=sys.stderr)
 
     def warn(self, text: str) -> None:
         self.info(f"Warning: {text}")
@@ -53,6 +87,10 @@ class TerminalReporter(Reporter):
         if fraction >= 1:
             self._bar.close()
             self._bar = None
+
+
+PROGRESS_BAR = TerminalReporter()
+"""This is every function's default. Each call that gets it has a bar of its own."""
 
 
 class JsonReporter(Reporter):

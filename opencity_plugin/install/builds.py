@@ -33,7 +33,7 @@ class Build:
         return self.packages_disk_gb + MODEL_DISK_GB
 
 
-# PyPI's PyTorch is for the processor on Windows, for Apple's GPU too on macOS, and for NVIDIA cards on Linux.
+# PyPI's PyTorch is for the CPU on Windows, for Apple's GPU too on macOS, and for NVIDIA cards on Linux.
 if sys.platform == "linux":
     STANDARD = NVIDIA = Build("nvidia", None, 3.4, 7.0)
     PROCESSOR = Build("processor", "cpu", 0.6, 2.2)
@@ -43,7 +43,7 @@ else:
 
 
 def choose_build(wish: str) -> Build:
-    """`wish` is auto, processor, nvidia or standard."""
+    """`wish` is auto, CPU, nvidia or standard."""
     if wish == "auto":
         wish = "nvidia" if shutil.which("nvidia-smi") else "processor"
     return {"processor": PROCESSOR, "nvidia": NVIDIA, "standard": STANDARD}[wish]

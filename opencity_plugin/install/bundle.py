@@ -15,7 +15,7 @@ from typing import IO
 from qgis.core import QgsFeedback, QgsProcessingException
 
 from ..child import check_cancel
-from ..shared.outputs import atomic
+from ..shared.io.outputs import atomic_write
 from ..translation import tr
 from .folder import release
 
@@ -28,7 +28,7 @@ class Manifest:
     release: str
     system: str
     python: str
-    """The version that the packages are for, such as 3.12."""
+    """This is the version that the packages are for, such as 3.12."""
     build: str
 
 
@@ -45,7 +45,7 @@ def write_bundle(path: Path, manifest: Manifest, parts: Mapping[str, Path], feed
         if file.is_file() and "__pycache__" not in file.relative_to(folder).parts
     }
     copier = _Copier(sum(file.stat().st_size for file in files.values()), feedback)
-    with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(MANIFEST, json.dumps(asdict(manifest)))
         for name, file in files.items():
             entry = zipfile.ZipInfo.from_file(file, name, strict_timestamps=False)
@@ -107,7 +107,9 @@ class _Copier:
     """Copies in blocks, so that Cancel and the progress bar work in the middle of a gigabyte."""
 
     def __init__(self, total: int, feedback: QgsFeedback) -> None:
-        self.total, self.feedback, self.done = total, feedback, 0
+        self.total = total
+        self.feedback = feedback
+        self.done = 0
 
     def copy(self, source: IO[bytes], target: IO[bytes]) -> None:
         while block := source.read(BLOCK_BYTES):

@@ -19,7 +19,10 @@ NETWORK_PREFIXES = ("PIP_", "UV_", "HF_", "SSL_", "REQUESTS_", "OPENCITY_")
 
 
 def diagnostics(installation: Installation) -> str:
-    """In English whatever the locale, to be pasted into a bug report. Variables are named, never quoted."""
+    """Return a report, in English whatever the locale, to be pasted into a bug report.
+
+    Variables are named, never quoted.
+    """
     existing = next(
         folder for folder in (installation.folder, *installation.folder.parents) if folder.exists()
     )

@@ -13,7 +13,8 @@ from qgis.core import QgsProcessingException
 
 from .. import settings
 from ..backend import Backend
-from ..files import ROOT, defaults
+from ..files import ROOT
+from ..shared.options import packaged
 from ..translation import tr
 
 CONSTRAINTS = ROOT / "constraints.txt"
@@ -29,7 +30,7 @@ class NeedsSetUp(QgsProcessingException):
 
 
 def release() -> str:
-    """Changes with each update of the plugin, and of its pins."""
+    """Return a name that changes with each update of the plugin, and of its pins."""
     files = (ROOT / "metadata.txt", PYPROJECT, CONSTRAINTS)
     text = "".join(file.read_text(encoding="utf-8") for file in files)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -47,7 +48,7 @@ class Installation:
 
     @classmethod
     def claim(cls, chosen: Path) -> Installation:
-        """`chosen` if it is empty or ours, else a new folder in it."""
+        """Return `chosen` if it is empty or ours, else a new folder in it."""
         for folder in (chosen.absolute(), chosen.absolute() / "OpenCity"):
             if (folder / RECORD).is_file():
                 return cls(folder)
@@ -65,7 +66,7 @@ class Installation:
 
     @property
     def own_python(self) -> Path:
-        """Holds a Python only where the computer had no suitable one."""
+        """This folder holds a Python only where the computer had no suitable one."""
         return self.folder / "python"
 
     @property
@@ -74,7 +75,7 @@ class Installation:
 
     @property
     def downloads(self) -> Path:
-        """Kept until Set up succeeds, so that a second try goes on from the first."""
+        """They are kept until Set up succeeds, so that a second try goes on from the first."""
         return self.folder / "downloads"
 
     @property
@@ -83,10 +84,13 @@ class Installation:
 
     @property
     def own_model(self) -> Path:
-        """Where the hub's client keeps the default model. Clouds then name a bundled one as any other."""
-        build = defaults("build")
-        revision = dict(pin.split("@") for pin in build["pinned_models"])[build["model"]]
-        return self.hub / f"models--{build['model'].replace('/', '--')}" / "snapshots" / revision
+        """Return where the hub's client keeps the default model.
+
+        Clouds then name a bundled one as any other.
+        """
+        models = packaged("models")
+        revision = dict(pin.split("@") for pin in models["pinned"])[models["default"]]
+        return self.hub / f"models--{models['default'].replace('/', '--')}" / "snapshots" / revision
 
     def downloaded_gb(self) -> float:
         return sum(file.lstat().st_size for file in self.downloads.rglob("*")) / 1e9
@@ -117,7 +121,9 @@ class Installation:
 
 
 def find_backend() -> Backend:
-    """The Python in the settings, else the one from Set up, else that of a checkout after `make demo`."""
+    """Return the Python in the settings, else the one from Set up, else that of a checkout after `make
+    demo`.
+    """
     if named := settings.read(settings.PYTHON):
         if not Path(named).is_file():
             raise QgsProcessingException(
@@ -128,7 +134,8 @@ def find_backend() -> Backend:
             )
         return Backend(Path(named))
     installation = Installation(settings.install_folder())
-    installed, backend = installation.record().get("release"), installation.backend()
+    installed = installation.record().get("release")
+    backend = installation.backend()
     if installed == release() and backend.python.is_file():
         return backend
     if python_of(ROOT / ".venv").is_file():

@@ -23,8 +23,10 @@ class Installer:
     def __init__(
         self, installation: Installation, python: Path | None, steps: int, feedback: QgsProcessingFeedback
     ) -> None:
-        self.installation, self.chosen_python = installation, python
-        self.feedback, self._step = QgsProcessingMultiStepFeedback(steps, feedback), -1
+        self.installation = installation
+        self.chosen_python = python
+        self.feedback = QgsProcessingMultiStepFeedback(steps, feedback)
+        self._step = -1
         self.tools = Tools(installation, self.feedback)
 
     @contextmanager
@@ -48,7 +50,7 @@ class Installer:
         self.installation.remove(self.installation.environment)
 
     def from_network(self, build: Build) -> None:
-        """One step."""
+        """This takes one step."""
         self._begin(tr("Finding a Python"))
         try:
             self.tools.find_mirror()
@@ -67,9 +69,10 @@ class Installer:
             raise QgsProcessingException(f"{error}\n{remedy}") from error
 
     def from_bundle(self, path: Path) -> None:
-        """One step. Nothing is downloaded."""
+        """This takes one step. Nothing is downloaded."""
         self._begin(tr("Unpacking the bundle"))
-        bundle, installation = Bundle(path, self.feedback), self.installation
+        bundle = Bundle(path, self.feedback)
+        installation = self.installation
         check_space(installation.folder, bundle.bytes / 1e9 + 1)
         installation.remove(installation.uv.parent)
         bundle.extract("tools", installation.uv.parent)
@@ -93,7 +96,7 @@ class Installer:
         installation.update_record(build=bundle.manifest.build, model="bundled")
 
     def finish(self, scratch: Path) -> Path:
-        """Two steps. Returns the folder of the model's files."""
+        """This takes two steps. Returns the folder of the model's files."""
         backend = self.installation.backend()
         self._begin(tr("Fetching the model and preparing it for this computer"))
         model = backend.call("prepare", [], {}, self.feedback)
@@ -104,7 +107,7 @@ class Installer:
         return Path(model["folder"])
 
     def write_bundle(self, path: Path, model: Path) -> None:
-        """One step."""
+        """This takes one step."""
         self._begin(tr("Writing the offline bundle"))
         installation = self.installation
         version = self.tools.python_version(installation.backend().python)

@@ -10,7 +10,7 @@ from ..backend import Backend
 from ..translation import tr
 
 CORNER = (550_010, 5_800_010, 550_050, 5_800_050)
-"""A few houses of the sample town."""
+"""This holds a few houses of the sample town."""
 
 
 class _Quiet(QgsProcessingFeedback):
@@ -25,7 +25,9 @@ class _Quiet(QgsProcessingFeedback):
 
 
 def self_test(backend: Backend, scratch: Path, feedback: QgsProcessingFeedback) -> None:
-    quiet, cloud, raster = _Quiet(feedback), scratch / "town.opencity", scratch / "building.tif"
+    quiet = _Quiet(feedback)
+    cloud = scratch / "town.opencity"
+    raster = scratch / "building.tif"
     town = backend.call("sample", [], {"output": scratch / "town"}, quiet)
     feedback.setProgress(15)
     backend.call("build", [town["mesh"]], {"output": cloud, "extent": CORNER}, quiet)

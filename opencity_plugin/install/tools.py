@@ -20,7 +20,7 @@ from ..translation import tr
 from .folder import CONSTRAINTS, Installation
 
 PYTHONS = ("3.12", "3.11", "3.13")
-"""The versions that the pins have wheels for, best first."""
+"""This holds the versions that the pins have wheels for, best first."""
 
 
 class ToolError(QgsProcessingException):
@@ -28,8 +28,9 @@ class ToolError(QgsProcessingException):
 
 
 def qgis_python() -> Path | None:
-    """Not `sys.executable`, which is QGIS itself on Windows and macOS."""
-    prefix, name = Path(sys.base_prefix), "python{}.{}".format(*sys.version_info)
+    """Return QGIS's Python, which is not `sys.executable`: that is QGIS itself on Windows and macOS."""
+    prefix = Path(sys.base_prefix)
+    name = "python{}.{}".format(*sys.version_info)
     beside_qgis = Path(QgsApplication.applicationDirPath())
     places = (prefix / "python.exe", prefix / "bin" / name, beside_qgis / "bin" / name, beside_qgis / name)
     return next((place for place in places if place.is_file()), None)
@@ -39,7 +40,8 @@ class _Downloads:
     """Moves the progress bar by uv's lines "Downloading numpy (15.9MiB)" and "Downloaded numpy"."""
 
     def __init__(self, feedback: QgsProcessingFeedback) -> None:
-        self.feedback, self.done = feedback, 0.0
+        self.feedback = feedback
+        self.done = 0.0
         self.sizes: dict[str, float] = {}
 
     def follow(self, line: str) -> None:
@@ -52,13 +54,14 @@ class _Downloads:
 
 class Tools:
     def __init__(self, installation: Installation, feedback: QgsProcessingFeedback) -> None:
-        self.installation, self.feedback = installation, feedback
+        self.installation = installation
+        self.feedback = feedback
         self.mirror: str | None = None
 
     def run(
         self, command: Sequence[object], variables: Mapping[str, str] | None = None, quiet: bool = False
     ) -> str:
-        """What the program printed. Unless `quiet`, its running commentary goes to the log."""
+        """Return what the program printed. Unless `quiet`, its running commentary goes to the log."""
         output: list[str] = []
         commentary: list[str] = []
         downloads = _Downloads(self.feedback)
@@ -74,7 +77,7 @@ class Tools:
         return "\n".join(output)
 
     def pip(self, *words: object) -> str:
-        """QGIS's pip, which changes nothing in QGIS here: it only reads its settings and downloads."""
+        """Return QGIS's pip, which changes nothing in QGIS here: it only reads its settings and downloads."""
         python = qgis_python()
         home = {"PYTHONHOME": sys.base_prefix, "PATH": os.environ.get("PATH", "")}
         if python is None or importlib.util.find_spec("pip") is None:
@@ -123,7 +126,7 @@ class Tools:
         stamp.touch()
 
     def installed_python(self, versions: Sequence[str]) -> Path | None:
-        """One that is already there. QGIS's own makes broken environments on Windows and macOS."""
+        """Return one that is already there. QGIS's own makes broken environments on Windows and macOS."""
         listed = self.uv(
             "python", "list", "--only-installed", "--offline", "--output-format=json", quiet=True
         )

@@ -23,7 +23,7 @@ from ..translation import tr
 
 INK = "#222222"
 PAPERS = {"A4": (210.0, 297.0), "A3": (297.0, 420.0)}
-"""Short and long side in millimetres."""
+"""These are the short and long side in millimetres."""
 DENSE_FEATURES = 20_000
 
 
@@ -45,11 +45,14 @@ class Sheet:
     district_name: str | None
 
     def heading(self) -> str:
-        """The legend's: what the result is, unless the title says so."""
+        """Return the legend's: what the result is, unless the title says so."""
         return "" if self.title == self.name else self.name
 
     def overlay_symbol(self) -> QgsSymbol | None:
-        """An outline, for polygons in one solid colour that would hide the result. Other styles are kept."""
+        """Return an outline, for polygons in one solid colour that would hide the result.
+
+        Other styles are kept.
+        """
         renderer = self.overlay.renderer() if isinstance(self.overlay, QgsVectorLayer) else None
         if not isinstance(renderer, QgsSingleSymbolRenderer):
             return None
@@ -60,7 +63,9 @@ class Sheet:
         return hollow(INK, 0) if self.is_dense(self.overlay) else haloed(INK, 0.15)
 
     def is_dense(self, layer: QgsMapLayer) -> bool:
-        """Whether so many features are on the map that, as lines, they would make a slow and huge file."""
+        """Return whether so many features are on the map that, as lines, they would make a slow and huge
+        file.
+        """
         if not isinstance(layer, QgsVectorLayer) or layer.featureCount() < DENSE_FEATURES:
             return False
         request = QgsFeatureRequest().setDestinationCrs(self.extent.crs(), layer.transformContext())
@@ -95,11 +100,11 @@ class Sheet:
 
 
 def _model_name(model: str) -> str:
-    """Of a model in a folder only the last part: the path may hold its user's name."""
+    """Return only the last part of a model's folder, since the path may hold its user's name."""
     path = PureWindowsPath(model)  # It knows the separators of every system.
     return path.name if path.anchor else model
 
 
 def literal(text: str) -> str:
-    """`text` for a layout's label, which would else evaluate `[% … %]` and replace `$CURRENT_DATE`."""
+    """Return `text` for a layout's label, which would else evaluate `[% … %]` and replace `$CURRENT_DATE`."""
     return re.sub(r"\[(?=%)|\$(?=CURRENT_DATE)", r"[% '\g<0>' %]", text)

@@ -8,7 +8,7 @@ from pathlib import Path
 from qgis.core import Qgis, QgsFeedback, QgsLayoutExporter, QgsPrintLayout, QgsProcessingException
 
 from ..child import check_cancel
-from ..shared.outputs import atomic
+from ..shared.io.outputs import atomic_write
 from ..translation import tr
 
 END_MARKS = {".pdf": b"%%EOF", ".png": b"IEND\xaeB`\x82", ".svg": b"</svg>"}
@@ -37,7 +37,7 @@ def sheet_files(layout: QgsPrintLayout, path: Path) -> list[Path]:
 def export(layout: QgsPrintLayout, files: list[Path], dpi: int, feedback: QgsFeedback) -> None:
     """Write the `sheet_files` of `layout`."""
     layout.renderContext().setDpi(dpi)
-    with atomic(files[0]) as scratch:
+    with atomic_write(files[0]) as scratch:
         _write(layout, [scratch.with_name(file.name) for file in files], feedback)
         check_cancel(feedback)
 
@@ -61,7 +61,8 @@ def _write(layout: QgsPrintLayout, files: list[Path], feedback: QgsFeedback) -> 
 
 
 def _write_page(layout: QgsPrintLayout, path: Path) -> Path:
-    exporter, suffix = QgsLayoutExporter(layout), path.suffix.lower()
+    exporter = QgsLayoutExporter(layout)
+    suffix = path.suffix.lower()
     if suffix == ".png":  # Not exportToImage, which has GDAL complain that it cannot georeference a PNG.
         return _checked(exporter.renderPageToImage(0).save(str(path)), path)
     if suffix == ".pdf":

@@ -46,8 +46,9 @@ def text_format(points: float, bold: bool = False) -> QgsTextFormat:
 
 
 def text_height(text: str, style: QgsTextFormat, width: float) -> float:
-    """How high `text` gets when wrapped. It is measured large, where hinting does not matter."""
-    font, pixels = style.font(), 200
+    """Return how high `text` gets when wrapped. It is measured large, where hinting does not matter."""
+    font = style.font()
+    pixels = 200
     font.setPixelSize(pixels)
     scale = style.size() * MILLIMETRES_A_POINT / pixels
     room = QRectF(0, 0, 0.97 * width / scale, 1e9)
@@ -55,7 +56,7 @@ def text_height(text: str, style: QgsTextFormat, width: float) -> float:
 
 
 def fitted_format(text: str, points: float, width: float, height: float, bold: bool = False) -> QgsTextFormat:
-    """The largest size, up to `points`, at which `text` fits."""
+    """Return the largest size, up to `points`, at which `text` fits."""
     while points > 3 and text_height(text, text_format(points, bold), width) > height:
         points *= 0.9
     return text_format(points, bold)
@@ -156,7 +157,7 @@ def add_scale_bar(view: QgsLayoutItemMap, box: QRectF, points: float) -> None:
 
 
 def add_north_arrow(view: QgsLayoutItemMap, box: QRectF) -> None:
-    """The picture is embedded, so that a saved project does not depend on the plugin's folder."""
+    """The image is embedded, so that a saved project does not depend on the plugin's folder."""
     arrow = QgsLayoutItemPicture(view.layout())
     picture = base64.b64encode((ROOT / "icons" / "north.svg").read_bytes()).decode()
     arrow.setPicturePath(f"base64:{picture}", Qgis.PictureFormat.SVG)

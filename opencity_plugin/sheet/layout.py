@@ -26,7 +26,8 @@ from .contents import INK, PAPERS, Sheet, literal
 MARGIN = 12.0
 GAP = 5.0
 PANEL = 62.0
-"""The width of the column beside a landscape map. Under a portrait map it is the height of the band."""
+"""This is the width of the column beside a landscape map. Under a portrait map it is the height of the band.
+"""
 WIDE = 1.2
 """From this ratio of width to height, a landscape sheet shows a result larger than a portrait one."""
 
@@ -57,7 +58,7 @@ def make_layout(sheet: Sheet, project: QgsProject) -> QgsPrintLayout:
 
 
 def _add_title(layout: QgsPrintLayout, sheet: Sheet, page: QRectF, zoom: float) -> float:
-    """Returns its lower edge."""
+    """Add the title, and return its lower edge."""
     style = furniture.fitted_format(sheet.title, 20 * zoom, page.width(), 18 * zoom, bold=True)
     box = QRectF(
         page.left(), page.top(), page.width(), furniture.text_height(sheet.title, style, page.width())
@@ -72,7 +73,7 @@ def _add_title(layout: QgsPrintLayout, sheet: Sheet, page: QRectF, zoom: float) 
 
 
 def _add_note(layout: QgsPrintLayout, sheet: Sheet, page: QRectF, zoom: float) -> float:
-    """Returns its upper edge."""
+    """Add the note, and return its upper edge."""
     note = sheet.note()
     style = furniture.fitted_format(note, 8 * zoom, page.width(), 35 * zoom)
     box = QRectF(page)
@@ -113,7 +114,7 @@ def _add_map(layout: QgsPrintLayout, sheet: Sheet, box: QRectF) -> QgsLayoutItem
 
 
 def _styles(sheet: Sheet) -> dict[str, str]:
-    """Styles for the sheet alone: the user's layers keep theirs."""
+    """Return styles for the sheet alone: the user's layers keep theirs."""
     changed = {}
     if sheet.overlay is not None and (symbol := sheet.overlay_symbol()):
         changed[sheet.overlay.id()] = copy = clone_layer(sheet.overlay)

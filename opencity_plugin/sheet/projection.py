@@ -29,7 +29,7 @@ SMALLEST_METRES = 50
 def map_extent(
     layer: QgsMapLayer, chosen: QgsRectangle | None, project: QgsProject
 ) -> QgsReferencedRectangle:
-    """`chosen`, which is in `layer`'s CRS, or else all that has a result, with a margin.
+    """Return `chosen`, which is in `layer`'s CRS, or else all that has a result, with a margin.
 
     It is in that CRS if this is in true metres there, else in its UTM zone.
     """
@@ -55,7 +55,8 @@ def map_extent(
 
 def _filled_extent(layer: QgsMapLayer) -> QgsRectangle:
     """A city's parcels are often joined to the scores of one district."""
-    column, filled = layer.customProperty(COLUMN_PROPERTY), QgsRectangle()
+    column = layer.customProperty(COLUMN_PROPERTY)
+    filled = QgsRectangle()
     if column:
         request = QgsFeatureRequest(QgsExpression(f"{QgsExpression.quotedColumnRef(column)} IS NOT NULL"))
         for feature in layer.getFeatures(request.setNoAttributes()):

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from qgis.core import QgsProcessingException, QgsProcessingParameterRasterDestination
+from qgis.core import QgsProcessingException
 
 from ...opencity_plugin.translation import tr
-from .. import labels
+from ..arguments import known_fields, label_arguments
 from ..base import Algorithm
 from ..job import Job
 
 
 class Calibrate(Algorithm):
     step = "analyse"
+    command = "calibrate"
 
     def displayName(self) -> str:
         return tr("Turn scores into real units")
@@ -26,22 +27,9 @@ class Calibrate(Algorithm):
             "use “Predict from a few labels”."
         )
 
-    def initAlgorithm(self, config: Any = None) -> None:
-        labels.add_raster(self)
-        labels.add_known(self, tr("Reference values"), tr("Numbers or dates. Empty rows are left out."))
-        labels.add_reading(self)
-        labels.add_comparison(self)
-        self.add(
-            QgsProcessingParameterRasterDestination("OUTPUT", tr("Calibrated raster")),
-            tr("A GeoTIFF in the field's units, with its style beside it."),
-        )
-
     def execute(self, job: Job) -> dict[str, Any]:
-        options = labels.comparison_options(job)
-        if not options["field"]:
+        labels = label_arguments(job)
+        if not labels["field"]:
             raise QgsProcessingException(tr("Choose the field with the known values, or a table."))
-        reference = job.hand_over("INPUT", labels.known_fields(job))
-        result = job.backend(
-            "calibrate", job.value("RASTER"), reference.path, output=job.value("OUTPUT"), **options
-        )
+        result = job.run(vector=job.hand_over("INPUT", known_fields(job)).path, **labels)
         return {"OUTPUT": job.show(job.value("OUTPUT"), result["title"])}

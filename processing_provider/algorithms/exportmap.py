@@ -27,8 +27,8 @@ from ...opencity_plugin.layer_files import symbol_pictures
 from ...opencity_plugin.loaded import closed_layers
 from ...opencity_plugin.notes import layer_notes
 from ...opencity_plugin.presentation import html_link
-from ...opencity_plugin.shared.guard import guard
-from ...opencity_plugin.shared.outputs import check_output
+from ...opencity_plugin.shared.io.guard import guard
+from ...opencity_plugin.shared.io.outputs import check_output
 from ...opencity_plugin.sheet.contents import PAPERS, Sheet
 from ...opencity_plugin.sheet.export import SUFFIXES, export, sheet_files
 from ...opencity_plugin.sheet.layout import make_layout
@@ -54,7 +54,7 @@ class ExportMap(Algorithm):
             "Prints a result as a PDF, PNG or SVG sheet, with title, legend, scale bar, north arrow, and a "
             "note of the phrases, the model and whose data it shows.\n"
             "The result keeps the style that it has in the project. With districts, each gets a page: in one "
-            "PDF, or in numbered pictures."
+            "PDF, or in numbered images."
         )
 
     def flags(self) -> Any:
@@ -131,7 +131,7 @@ class ExportMap(Algorithm):
         )
         self.add(
             QgsProcessingParameterNumber("DPI", tr("Dots per inch"), whole, 200, False, 50, 600),
-            tr("The resolution of a PNG, and of the pictures in a PDF or SVG."),
+            tr("The resolution of a PNG, and of the images in a PDF or SVG."),
             advanced=True,
         )
         self.add(
@@ -158,7 +158,7 @@ class ExportMap(Algorithm):
             overlay=overlay,
             districts=districts,
             opacity=job.value("OPACITY") / 100,
-            **job.options("CREDIT", "PAPER", "ORIENTATION", "DISTRICT_NAME"),
+            **{name.lower(): job.value(name) for name in ("CREDIT", "PAPER", "ORIENTATION", "DISTRICT_NAME")},
         )
         layout = make_layout(sheet, project)
         files = sheet_files(layout, output.absolute())
@@ -180,7 +180,8 @@ def _name(layer: QgsMapLayer, project: QgsProject) -> str:
 
 def _keep(layout: QgsPrintLayout, job: Job) -> str:
     """Under a free name, and with the layers that the project lacks."""
-    project, title = layout.project(), layout.name()
+    project = layout.project()
+    title = layout.name()
     for layer in filter(None, (job.value(name) for name in LAYERS)):
         if project.mapLayer(layer.id()) is None:
             project.addMapLayer(job.context.takeResultLayer(layer.id()))

@@ -5,13 +5,13 @@ from typing import Any
 from qgis.core import (
     QgsProcessingOutputNumber,
     QgsProcessingOutputString,
-    QgsProcessingParameterRasterDestination,
 )
 
+from ...opencity_plugin import settings
 from ...opencity_plugin.translation import tr
+from ..arguments import source_name, source_path
 from ..base import Algorithm
 from ..job import Job
-from ..source import add_source, source_name, source_options, source_path
 
 
 def number_titles() -> dict[str, str]:
@@ -26,6 +26,7 @@ def number_titles() -> dict[str, str]:
 
 class Inspect(Algorithm):
     step = "build"
+    command = "inspect"
 
     def displayName(self) -> str:
         return tr("Inspect a source")
@@ -38,22 +39,19 @@ class Inspect(Algorithm):
             "It also makes a good backdrop."
         )
 
-    def initAlgorithm(self, config: Any = None) -> None:
-        add_source(self)
-        self.add(
-            QgsProcessingParameterRasterDestination("OUTPUT", tr("Preview"), optional=True),
-            tr("The source seen from above, as a GeoTIFF."),
-        )
-        self.addOutput(QgsProcessingOutputString("CRS", tr("CRS of the results")))
-        for name, title in number_titles().items():
-            self.addOutput(QgsProcessingOutputNumber(name, title))
-
     def execute(self, job: Job) -> dict[str, Any]:
         source = source_path(job)
-        found = job.backend("inspect", source, output=job.value("OUTPUT"), **source_options(job))
+        found = job.run(source=source)
         outputs = {"CRS": found["crs"], **{name: found[name.lower()] for name in number_titles()}}
         for name, title in {"CRS": tr("CRS of the results"), **number_titles()}.items():
             job.feedback.pushInfo(f"{title}: {outputs[name]}")
         if job.value("OUTPUT"):
             outputs["OUTPUT"] = job.show(job.value("OUTPUT"), tr("{} from above").format(source_name(source)))
         return outputs
+
+    def initAlgorithm(self, config: Any = None) -> None:
+        super().initAlgorithm()
+        self.suggest("INPUT", settings.read(settings.LAST_SOURCE))
+        self.addOutput(QgsProcessingOutputString("CRS", tr("CRS of the results")))
+        for name, title in number_titles().items():
+            self.addOutput(QgsProcessingOutputNumber(name, title))

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import QgsProcessingOutputVectorLayer, QgsProcessingParameterRasterDestination
+from qgis.core import QgsProcessingOutputVectorLayer
 
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
 from ..job import Job
-from ..outline import load_outline
 
 
 class Outline(Algorithm):
     step = "build"
+    command = "coverage"
 
     def displayName(self) -> str:
         return tr("Show a cloud's outline and coverage")
@@ -25,17 +25,13 @@ class Outline(Algorithm):
             "no score at all."
         )
 
-    def initAlgorithm(self, config: Any = None) -> None:
-        self.add_cloud()
-        self.add(
-            QgsProcessingParameterRasterDestination("OUTPUT", tr("Coverage")),
-            tr("A GeoTIFF with the number of views of each cell."),
-        )
-        self.addOutput(QgsProcessingOutputVectorLayer("OUTLINE", tr("Outline")))
-
     def execute(self, job: Job) -> dict[str, Any]:
-        result = job.backend("coverage", job.value("CLOUD"), **job.options("OUTPUT"))
+        result = job.run()
         return {
             "OUTPUT": job.show(job.value("OUTPUT"), result["title"]),
-            "OUTLINE": load_outline(job, result["outline"]),
+            "OUTLINE": job.load_outline(result["outline"]),
         }
+
+    def initAlgorithm(self, config: Any = None) -> None:
+        super().initAlgorithm()
+        self.addOutput(QgsProcessingOutputVectorLayer("OUTLINE", tr("Outline")))

@@ -6,12 +6,9 @@ from typing import Any
 from qgis.core import (
     QgsProcessingOutputFile,
     QgsProcessingOutputVectorLayer,
-    QgsProcessingParameterFolderDestination,
-    QgsProcessingParameterNumber,
 )
 
 from ...opencity_plugin import settings
-from ...opencity_plugin.files import defaults
 from ...opencity_plugin.styles import outline
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
@@ -29,6 +26,7 @@ def layer_titles() -> dict[str, str]:
 
 class Sample(Algorithm):
     step = "start"
+    command = "sample"
 
     def displayName(self) -> str:
         return tr("Make the sample town")
@@ -40,27 +38,19 @@ class Sample(Algorithm):
             "The town is made up. It shows how the tools work, not how accurate they are on a real city."
         )
 
-    def initAlgorithm(self, config: Any = None) -> None:
-        self.add(
-            QgsProcessingParameterNumber(
-                "SEED", tr("Seed"), defaultValue=defaults("sample")["seed"], minValue=0
-            ),
-            tr("The same number gives the same town."),
-            advanced=True,
-        )
-        folder = QgsProcessingParameterFolderDestination("OUTPUT", tr("Folder"))
-        folder.setGuiDefaultValueOverride(str(settings.documents_folder() / "sample"))
-        self.add(folder, tr("Where the town's files go."))
-        self.addOutput(QgsProcessingOutputFile("MESH", tr("Mesh")))
-        for name, title in layer_titles().items():
-            self.addOutput(QgsProcessingOutputVectorLayer(name, title))
-
     def implied_outputs(self, job: Job) -> list[Path]:
         return [Path(job.value("OUTPUT"), f"{name.lower()}.gpkg") for name in layer_titles()]
 
     def execute(self, job: Job) -> dict[str, Any]:
-        town = job.backend("sample", **job.options("SEED", "OUTPUT"))
+        town = job.run()
         settings.write(settings.LAST_SOURCE, town["mesh"])
         job.load("PARCELS", town["parcels"], tr("Parcels"), outline("#555555", 0.2))
         layers = {name: town[name.lower()] for name in layer_titles()}
         return {"OUTPUT": job.value("OUTPUT"), "MESH": town["mesh"], **layers}
+
+    def initAlgorithm(self, config: Any = None) -> None:
+        super().initAlgorithm()
+        self.suggest("OUTPUT", settings.documents_folder() / "sample")
+        self.addOutput(QgsProcessingOutputFile("MESH", tr("Mesh")))
+        for name, title in layer_titles().items():
+            self.addOutput(QgsProcessingOutputVectorLayer(name, title))

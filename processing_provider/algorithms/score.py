@@ -1,19 +1,15 @@
 """Phrases to a score raster."""
 
 from html import escape
-from typing import Any
 
-from qgis.core import QgsProcessingParameterRasterDestination
-
-from ...opencity_plugin.files import defaults
+from ...opencity_plugin.shared.options import packaged
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
-from ..job import Job
-from ..parameters import GRID_OPTIONS, add_grid, add_prompts, prompt_options
 
 
 class Score(Algorithm):
     step = "ask"
+    command = "score"
 
     def displayName(self) -> str:
         return tr("Score a phrase")
@@ -29,24 +25,6 @@ class Score(Algorithm):
             "The evidence for each preset:"
         ) + "".join(
             f"\n<b>{escape(preset['title'])}</b>: {escape(remarks)}"
-            for preset in defaults("presets").values()
+            for preset in packaged("presets").values()
             if (remarks := " ".join(preset[key] for key in ("evidence", "caveat") if key in preset))
         )
-
-    def initAlgorithm(self, config: Any = None) -> None:
-        self.add_cloud()
-        add_prompts(self)
-        add_grid(self)
-        self.add(
-            QgsProcessingParameterRasterDestination("OUTPUT", tr("Score")),
-            tr("A GeoTIFF. Its style is saved beside it."),
-        )
-
-    def execute(self, job: Job) -> dict[str, Any]:
-        result = job.backend(
-            "score",
-            job.value("CLOUD"),
-            **prompt_options(job),
-            **job.options(*GRID_OPTIONS, "OUTPUT"),
-        )
-        return {"OUTPUT": job.show(job.value("OUTPUT"), result["title"])}

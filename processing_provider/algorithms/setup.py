@@ -20,7 +20,7 @@ from ...opencity_plugin.install.builds import choose_build
 from ...opencity_plugin.install.diagnostics import diagnostics
 from ...opencity_plugin.install.folder import Installation
 from ...opencity_plugin.install.installer import Installer
-from ...opencity_plugin.shared.outputs import check_output
+from ...opencity_plugin.shared.io.outputs import check_output
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
 from ..job import Job
@@ -52,7 +52,7 @@ class Setup(Algorithm):
         self.add(folder, tr("A folder on a local disk, from which programs may run."))
         builds = {
             "auto": tr("To suit this computer"),
-            "processor": tr("For the processor"),
+            "processor": tr("For the CPU"),
             "nvidia": tr("For an NVIDIA card"),
             "standard": tr("As on PyPI"),
         }

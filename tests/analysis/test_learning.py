@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,65 +16,18 @@ from sklearn.preprocessing import StandardScaler
 
 from opencity import OpenCityError
 from opencity.analysis.labels.values import Labels
-from opencity.analysis.learning import pooling
-from opencity.analysis.learning.findings import findings, gaps
-from opencity.analysis.learning.learners import Learner, fit_linear, learners
-from opencity.analysis.learning.margins import with_margin
-from opencity.analysis.learning.models import nearest
-from opencity.analysis.learning.predictor import load_predictor
-from opencity.analysis.learning.trust import Familiar, Interval
-from opencity.analysis.learning.validation import Samples, validate
+from opencity.analysis.learning.models import Learner, fit_linear, learners, nearest
+from opencity.analysis.learning.trained import load_model
+from opencity.analysis.learning.uncertainty import AreaOfApplicability, Interval
+from opencity.analysis.learning.validation import Samples, cv_summary, gaps, validate
 from opencity.analysis.report.verdict import cautions, verdict
+from opencity.cloud.margins import with_margin
+from opencity.geometry import Box
 from opencity.reporting import Reporter
-from opencity.space import Box
+
+pytestmark = pytest.mark.slow
 
 STORED = Path(__file__).with_name("stored")
-
-
-class PlainChunk(SimpleNamespace):
-    """Points that each hold their own feature."""
-
-    def __len__(self):
-        return len(self.xyz)
-
-    def featured(self, levels):
-        return self.features[:, 0] > 0.1
-
-    def pooled(self, weights, levels):
-        return weights @ self.features
-
-
-@given(st.integers(0, 10**6), st.integers(4, 40), st.integers(1, 5))
-def test_pooling_does_not_depend_on_chunks_or_batches(seed, size, batch):
-    rng = np.random.default_rng(seed)
-    xyz, features = rng.uniform(0, 30, (900, 3)), rng.random((900, 3))
-    keys = xyz[:, 0] // size * 100 + xyz[:, 1] // size
-    parts = (keys == key for key in np.unique(keys))
-    chunks = [PlainChunk(xyz=xyz[own], features=features[own], box=Box.around(xyz[own])) for own in parts]
-    corners = rng.uniform(0, 30, (6, 2))
-    shapes = [shapely.Polygon(corners[:3]), shapely.LineString(corners[3:5]), shapely.Point(corners[5])]
-    areas = [
-        shape.buffer(metres + 1e-4, quad_segs=4) for shape, metres in zip(shapes, (1, 3, 3), strict=True)
-    ]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pooling, "ROWS_AT_ONCE", batch)
-        boxes = [chunk.box for chunk in chunks] if seed % 2 else []
-        rows = np.array([*shapes, None, shapely.Point(99, 99)])
-        found = list(pooling.Pooling([1], 3).pool(rows, chunks, boxes))
-    rows, means, counts = map(np.concatenate, zip(*found, strict=True))
-    assert sorted(rows) == [0, 1, 2]
-    for row, mean, count in zip(rows, means, counts, strict=True):
-        inside = shapely.contains_xy(areas[row], xyz[:, :2]) & (features[:, 0] > 0.1)
-        assert count == inside.sum()
-        np.testing.assert_allclose(mean, features[inside].mean(axis=0))
-
-
-def test_a_shape_across_two_chunks_is_answered_before_the_last_is_opened():
-    places = [np.array([[x, 0.0, 0]]) for x in (9, 11, *range(90, 99))]
-    chunks = iter([PlainChunk(xyz=xyz, features=xyz[:, :1], box=Box.around(xyz)) for xyz in places])
-    found = pooling.Pooling([1], 3).pool(shapely.points([[10, 0]]), chunks, list(map(Box.around, places)))
-    assert next(found).features.tolist() == [[10]]
-    assert list(chunks)
 
 
 @pytest.mark.parametrize("rows", [8, 60])
@@ -148,7 +100,7 @@ def test_intervals_widen_with_the_value_and_still_cover():
 
 def test_only_what_lies_beyond_the_held_out_labels_is_unfamiliar():
     features = np.random.default_rng(0).normal([1, 0, 0], 0.05, (200, 3))
-    familiar = Familiar.fit(features, np.arange(200) % 5)
+    familiar = AreaOfApplicability.fit(features, np.arange(200) % 5)
     assert familiar.excludes(np.array([[0.5, 0.01, 0], [1, 1, 0]])).tolist() == [False, True]
 
 
@@ -160,8 +112,8 @@ def smooth(xy, count, rng):
 
 def study(features, values, xy, candidates=None, seed=0):
     samples = Samples.clustered(features, Labels(values), np.pad(xy, ((0, 0), (0, 1))), seed)
-    validation = validate(samples, candidates or learners("auto"), seed, Reporter(), 0, 1)
-    return validation, findings(validation) | {"saved_model": False, "covered": 0, "unfamiliar": 0}
+    validation = validate(samples, candidates or learners("auto"), seed, Reporter())
+    return validation, cv_summary(validation) | {"saved_model": False, "covered": 0, "unfamiliar": 0}
 
 
 def test_features_that_only_reveal_the_place_fool_the_random_split_and_not_the_headline():
@@ -171,7 +123,7 @@ def test_features_that_only_reveal_the_place_fool_the_random_split_and_not_the_h
         reports.append(study(smooth(xy, 60, rng), smooth(xy, 1, rng)[:, 0], xy)[1])
     assert np.mean([report["random"]["spearman"] for report in reports]) > 0.5
     assert np.mean([report["spatial"]["spearman"] for report in reports]) < 0.2
-    assert sum("The pictures add nothing" in " ".join(cautions(report)) for report in reports) >= 4
+    assert sum("The images add nothing" in " ".join(cautions(report)) for report in reports) >= 4
 
 
 def test_a_real_link_is_found_and_its_intervals_hold():
@@ -192,7 +144,7 @@ def test_probabilities_that_promise_too_much_get_a_caution():
     sure = [Learner("sure", lambda *_: lambda rows: rows)]
     for guesses, cautioned in ((classes, False), (rng.permutation(classes), True)):
         samples = Samples.clustered(np.eye(2)[guesses], Labels(classes * 1.0, ("a", "b")), xy, 0)
-        report = findings(validate(samples, sure, 0, Reporter(), 0, 1))
+        report = cv_summary(validate(samples, sure, 0, Reporter()))
         report |= {"saved_model": False, "covered": 0, "unfamiliar": 0}
         assert any("probabilities are too high" in line for line in cautions(report)) == cautioned
         assert "100% sure on average" in verdict(report)[2]
@@ -233,11 +185,11 @@ def test_choosing_among_many_useless_learners_does_not_flatter():
 def test_models_saved_in_format_1_still_open(kind, expected):
     """The files in `stored` stand for users' models. Never write them again."""
     predictor, features = (
-        load_predictor(STORED / f"format1-{kind}.npz"),
+        load_model(STORED / f"format1-{kind}.npz"),
         np.array([[0, 1], [1, 0]], np.float32),
     )
-    np.testing.assert_allclose(predictor.answer(features), expected)
-    assert predictor.familiar.excludes(features).tolist() == [False, True]
+    np.testing.assert_allclose(predictor.predict(features), expected)
+    assert predictor.applicability.excludes(features).tolist() == [False, True]
     assert (predictor.encoding.method, predictor.pooling.levels) == ("fast", [1, 2, 3])
 
 
@@ -257,13 +209,13 @@ def test_models_saved_in_format_1_still_open(kind, expected):
 def test_what_is_no_model_is_refused(tmp_path, write, message):
     write(tmp_path / "model.npz")
     with pytest.raises(OpenCityError, match=message):
-        load_predictor(tmp_path / "model.npz")
+        load_model(tmp_path / "model.npz")
 
 
 def test_a_bug_while_loading_a_model_is_not_called_damage(monkeypatch):
-    monkeypatch.setattr("opencity.analysis.learning.predictor.Familiar", None)
+    monkeypatch.setattr("opencity.analysis.learning.trained.AreaOfApplicability", None)
     with pytest.raises(TypeError):
-        load_predictor(STORED / "format1-linear.npz")
+        load_model(STORED / "format1-linear.npz")
 
 
 @pytest.mark.parametrize("metres", [0, 1, 3])
@@ -285,7 +237,7 @@ def categories_study(count, signal, seed):
     positions = rng.uniform(0, 300, (count, 3)) * [1, 1, 0] + classes[:, None] * [150, 0, 0]
     features = rng.standard_normal((count, 8)) + signal * classes[:, None]
     samples = Samples.clustered(features, Labels(classes * 1.0, ("a", "b")), positions, seed)
-    report = findings(validate(samples, learners("knn"), seed, Reporter(), 0, 1))
+    report = cv_summary(validate(samples, learners("knn"), seed, Reporter()))
     return report | {"saved_model": False, "covered": 0, "unfamiliar": 0}
 
 

@@ -6,16 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opencity.analysis import metrics
-from opencity.analysis.quantiles import QuantileMatch, bin_edges, bin_of
+from opencity.analysis.metrics import QuantileMatch, bin_edges, bin_of
 
 
 def test_separation():
     # Of the 3 × 4 pairs the true case wins 4 + 3.5 + 2. From 0.9 up one is found and no other taken.
     scores, truth = np.array([0.9, 0.7, 0.7, 0.6, 0.5, 0.2, 0.1]), np.array([1, 1, 0, 0, 1, 0, 0], bool)
     expected = {"roc_auc": 9.5 / 12, "best_accuracy": 5 / 7, "f1": 6 / 8, "threshold": 0.9}
-    assert metrics.separation(scores, truth) == pytest.approx(expected)
+    assert metrics.binary_metrics(scores, truth) == pytest.approx(expected)
     dummy = {"roc_auc": 0.5, "best_accuracy": 4 / 7, "f1": 6 / 10, "threshold": None}
-    assert metrics.dummy_separation(truth) == pytest.approx(dummy)
+    assert metrics.dummy_binary_metrics(truth) == pytest.approx(dummy)
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans()), max_size=25))
@@ -28,7 +28,7 @@ def test_separation_by_its_definition(rows):
         wrong = sum((score >= threshold) != yes for score, yes in rows)
         accuracies.append(1 - wrong / len(rows))
         f1s.append(2 * hits / (2 * hits + wrong))
-    found = metrics.separation(*map(np.array, zip(*rows, strict=True)))
+    found = metrics.binary_metrics(*map(np.array, zip(*rows, strict=True)))
     expected = [sum(wins) / len(wins), max(accuracies), max(f1s)]
     assert [found["roc_auc"], found["best_accuracy"], found["f1"]] == pytest.approx(expected)
 
@@ -43,9 +43,9 @@ def test_errors():
         "rmse": (169 / 4) ** 0.5,
         "mape": (50 + 40 + 10) / 3,
     }
-    assert metrics.errors(estimates, truth, 2) == pytest.approx(expected)
+    assert metrics.regression_metrics(estimates, truth, 2) == pytest.approx(expected)
     dummy = {"spearman": 0, "f1": 0.5, "mae": 50 / 4, "rmse": (875 / 4) ** 0.5, "mape": (50 + 25 + 62.5) / 3}
-    assert metrics.dummy_errors(truth, 2) == pytest.approx(dummy)
+    assert metrics.dummy_regression_metrics(truth, 2) == pytest.approx(dummy)
 
 
 def test_spearman_with_ties_and_with_nothing_to_rank():
@@ -57,7 +57,7 @@ def test_spearman_with_ties_and_with_nothing_to_rank():
 def test_agreement_and_confusion():
     probabilities, truth = np.array([[0.9, 0.1], [0.4, 0.6], [0.2, 0.8]]), np.array([0.0, 0, 1])
     expected = {"accuracy": 2 / 3, "f1": 2 / 3, "brier": 0.82 / 3, "roc_auc": 1, "best_accuracy": 1}
-    assert metrics.agreement(probabilities, truth) == pytest.approx(expected)
+    assert metrics.classification_metrics(probabilities, truth) == pytest.approx(expected)
     assert metrics.confusion(probabilities.argmax(axis=1), truth, 2).tolist() == [[1, 1], [0, 1]]
 
 

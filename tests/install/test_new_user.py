@@ -15,12 +15,14 @@ from huggingface_hub.constants import HF_HUB_CACHE
 
 from install.mirror import PASSWORD, USER, Proxy
 from install.stock import PYTHON, python_list
-from opencity.cache import cache_folder
-from opencity.defaults import defaults
-from opencity.pipeline.prepare import prepare
+from opencity.commands.prepare import prepare
+from opencity.options import packaged
 from opencity.reporting import Reporter
+from opencity.resources import cache_folder
 from qgis_side.props import HOSTILE, set_proxy, words_of
 from qgis_side.session import Qgis, plugin_folder, qgis_prefix
+
+pytestmark = pytest.mark.slow
 
 HOSTILE_VARIABLES = ("PYTHONHOME", "PYTHONPATH", "PYTHONEXECUTABLE", "PROJ_DATA", "GDAL_DATA")
 """What QGIS's launchers set on Windows and macOS is as wrong for another Python as any other value."""
@@ -135,14 +137,14 @@ def test_the_main_job_from_the_zip(installed, home):
 
 
 def invitations():
-    from opencity.opencity_plugin.invitation import Invitation
+    from opencity.opencity_plugin.setup_banner import SetupBanner
     from qgis.gui import QgsMessageBar
     from qgis.PyQt.QtWidgets import QPushButton
 
     bar = QgsMessageBar()
-    invitation = Invitation(bar)
+    setup_banner = SetupBanner(bar)
     shown = [[item.text(), item.findChild(QPushButton).text()] for item in bar.items()]
-    invitation.withdraw()
+    setup_banner.withdraw()
     assert not bar.items()
     return shown
 
@@ -216,6 +218,6 @@ def test_a_computer_without_internet_or_python_installs_from_the_bundle(installe
         python = qgis.run("opencity:setup", BUNDLE=home / "bundle.zip").outputs["PYTHON"]
         assert os.path.realpath(python).startswith(str(home / "offline" / "data" / "opencity" / "python"))
         model = qgis.call(model_in_use)
-        assert model["model"] == defaults("build")["model"]
+        assert model["model"] == packaged("models")["default"]
         assert model["folder"].startswith(str(home / "offline"))
         assert not proxy.requests

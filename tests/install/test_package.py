@@ -14,6 +14,8 @@ from packaging.utils import canonicalize_name
 from install.stock import BORROWED
 from qgis_side.session import ROOT
 
+pytestmark = pytest.mark.slow
+
 PIP = [sys.executable, "-m", "pip"]
 OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
 

@@ -10,6 +10,8 @@ import zipfile
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 REQUIRED = [
     "name",
     "description",

@@ -6,14 +6,14 @@ from xml.etree import ElementTree
 import numpy as np
 import rasterio
 
-from opencity.scoring.qml import ramp_style
+from opencity.io.qml import ramp_style
 
 HOSTILE = '<b>[% 1+1 %]</b> & "x"'
 WEST, SOUTH = 550_000, 5_800_000
 
 
 def write_ramp(path, crs="EPSG:25832", west=WEST, south=SOUTH, cell=1, **options):
-    """100 × 100 cells that hold their column, tagged as a score for the hostile prompt."""
+    """100 × 100 cells that hold their column, tagged as a score for the hostile phrase."""
     transform = rasterio.Affine(cell, 0, west, 0, -cell, south + 100 * cell)
     shape = {"width": 100, "height": 100, "count": 1, "dtype": "float32", "nodata": np.nan}
     with rasterio.open(path, "w", driver="GTiff", crs=crs, transform=transform, **shape, **options) as raster:

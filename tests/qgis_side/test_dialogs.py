@@ -1,6 +1,9 @@
 import pytest
 
+from opencity.options.table import COMMANDS
 from qgis_side.reference import PAGE, describe_algorithms, is_required, page
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -59,3 +62,13 @@ def reload_plugin():
 def test_an_update_needs_no_restart(qgis, algorithms):
     assert qgis.call(reload_plugin) == []
     assert qgis.call(describe_algorithms) == algorithms
+
+
+def test_each_dialog_has_its_commands_options(qgis):
+    dialogs = {it["id"].removeprefix("opencity:"): it for it in qgis.call(describe_algorithms)}
+    for command, listed in COMMANDS.items():
+        if command != "prepare":  # Set up does that.
+            dialog = dialogs[{"coverage": "outline"}.get(command, command.replace("_", ""))]
+            assert [it["name"] for it in dialog["parameters"]] == list(listed.parameters)
+        unasked = {name for name, option in listed.options.items() if option.dialog_name is None}
+        assert unasked <= {"layer", "layer_crs", "encoding", "extent_crs", "at_crs"}

@@ -6,8 +6,8 @@ import rasterio
 from PIL import Image
 from pyproj import Transformer
 
-from explore.props import Sheet
 from qgis_side.props import HOSTILE, add_memory_layer
+from support.explore import Sheet
 
 LAKE, ROAD = (550_250, 5_800_255), (550_265, 5_800_225)
 

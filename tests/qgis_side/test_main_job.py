@@ -52,7 +52,7 @@ def test_outline_and_coverage(qgis, town_cloud):
 
 def test_mistakes_get_a_sentence_and_no_traceback(qgis, town_cloud, town, tmp_path):
     for algorithm, parameters, cause in [
-        ("score", {"CLOUD": town_cloud, "POSITIVE": " \n"}, "“Look for”: no prompt"),
+        ("score", {"CLOUD": town_cloud, "POSITIVE": " \n"}, "“Look for”: no phrase"),
         ("score", {"CLOUD": tmp_path, "POSITIVE": "tree"}, str(tmp_path)),
         ("build", {}, "either a mesh or an orthophoto"),
         ("build", {"INPUT": tmp_path / "gone.obj"}, "gone.obj"),

@@ -6,9 +6,9 @@ import geopandas
 import pytest
 from PIL import Image
 
-from outputs import project
-from outputs.project import Input, snapshot
 from qgis_side.props import add_memory_layer, square, write_ramp
+from support import project
+from support.project import Input, snapshot
 
 POLYGONS = "Polygon?crs=EPSG:25832"
 
@@ -219,18 +219,18 @@ def run_with_room(room, name, parameters):
     from opencity.opencity_plugin.sheet import export
     from opencity.processing_provider import sinks
 
-    atomic, limits = sinks.atomic, resource.getrlimit(resource.RLIMIT_FSIZE)
+    atomic_write, limits = sinks.atomic_write, resource.getrlimit(resource.RLIMIT_FSIZE)
 
     @contextmanager
     def filling(path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         try:
-            with atomic(path) as scratch:
+            with atomic_write(path) as scratch:
                 yield scratch
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
-    with patch.object(sinks, "atomic", filling), patch.object(export, "atomic", filling):
+    with patch.object(sinks, "atomic_write", filling), patch.object(export, "atomic_write", filling):
         return run(name, parameters)["error"]  # noqa: F821
 
 

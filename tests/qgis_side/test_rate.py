@@ -6,7 +6,7 @@ import pytest
 import rasterio
 
 from qgis_side.props import HOSTILE, add_memory_layer, square
-from rating.server import KEY, Server, fails, says
+from support.server import KEY, Server, fails, says
 
 CORNER = "550100,550110,5800100,5800110 [EPSG:25832]"
 
@@ -55,7 +55,7 @@ def test_a_question_with_known_values_and_a_stored_key(qgis, server, inputs, tmp
     stored = qgis.call(store_key, "Basic", {"username": "any", "password": KEY})
     rows = [[square(10 * place), 1000 * place] for place in range(11)]
     prices = qgis.call(add_memory_layer, "Polygon?crs=EPSG:25832&field=price:integer", rows)
-    known = {"INPUT": prices, "FIELD": "price", "UNIT": "€"}
+    known = {"INPUT": prices, "FIELD": "price", "UNIT": "€", "GENUINE": "0"}
     outcome = qgis.run("opencity:rate", **inputs, **known, QUESTION=HOSTILE, AUTHENTICATION=stored)
 
     (layer,) = outcome.layers
@@ -83,7 +83,7 @@ def test_a_refused_key_from_an_api_header(qgis, server, inputs):
 
 def test_nothing_is_sent_past_the_cap_or_without_the_chosen_key(qgis, server, inputs):
     error = qgis.attempt("opencity:rate", **inputs, PRESET=0, MAX_PICTURES=0).error
-    assert "“Most pictures to send”: 4 pictures would be sent" in error
+    assert "“Most images to send”: 4 images would be sent" in error
     error = qgis.attempt("opencity:rate", **inputs, PRESET=0, AUTHENTICATION=KEY).error
     assert "no key could be read" in error and KEY not in error
     assert not server.requests

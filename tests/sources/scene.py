@@ -9,9 +9,9 @@ from pyproj import CRS, Transformer
 from scipy.spatial import KDTree
 
 from opencity import OpenCityError
+from opencity.geometry import Box
 from opencity.sources.model import SourceOptions
-from opencity.sources.opening import open_source
-from opencity.space import Box
+from opencity.views.blanks import open_source
 
 CRS_CODE = "EPSG:25833"
 ORIGIN = np.array([392000.3, 5820000.3, 40.0])

@@ -10,12 +10,14 @@ from scipy import ndimage
 import opencity
 from opencity.reporting import Reporter
 from opencity.sources.blanks import BlankSearch
-from opencity.sources.uniform import check_not_uniform
+from opencity.views.blanks import check_not_uniform
 from opencity.views.camera import Camera
 from opencity.views.raycast import RayCaster
 from opencity.views.scene import Scene
 from sources import writers as w
 from sources.scene import CRS_CODE, opened
+
+pytestmark = pytest.mark.slow
 
 SIZE = 512
 WEST, NORTH = 392_000, 5_820_000
@@ -50,7 +52,7 @@ COLLARS = {
     "gap": block(0, 240, SIZE, 30),
 }
 ROOFS = block(150, 300, 200, 150) | block(420, 250, 92, 120)
-"""One of 40 × 30 m inside the picture, and one that its edge cuts."""
+"""One of 40 × 30 m inside the image, and one that its edge cuts."""
 
 
 def write(path, bands, transform=PLACE, **profile):
@@ -271,7 +273,7 @@ def test_a_cloud_that_took_a_collar_for_picture_is_mended_by_the_same_build(tmp_
     cloud = tmp_path / "a.opencity"
     with monkeypatch.context() as earlier:
         earlier.setattr(BlankSearch, "flat_areas", lambda *_: iter([]))
-        earlier.setattr("opencity.pipeline.build.drop_stale_views", lambda *_: None)
+        earlier.setattr("opencity.building.build.drop_stale_views", lambda *_: None)
         assert opencity.build(source, cloud, reporter=Reporter()).points == 26 * 26
     mended = opencity.build(source, cloud, reporter=Reporter())
     assert mended.encoded == mended.views

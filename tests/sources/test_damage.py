@@ -22,6 +22,8 @@ from sources import writers as w
 from sources.scene import meshes, opened
 from sources.test_ortho import tiles, vrt
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = int(os.environ.get("OPENCITY_DAMAGE_EXAMPLES", 40))
 ODD_VALUES = [
     None,

@@ -68,15 +68,15 @@ def test_a_zip_and_its_mesh_may_use_different_code_pages(folder):
 
 def test_a_name_that_fits_two_files_needs_the_encoding(folder):
     mesh = delivery(folder, "стена", "cp1251")
-    w.put(folder / "стена/крыша.png", b"the wrong picture")
-    refused(mesh, "fits both.*--encoding")
+    w.put(folder / "стена/крыша.png", b"the wrong image")
+    refused(mesh, "fits both.*`encoding`")
     assert_is_scene(opened(mesh, encoding="cp1251"))
 
 
 def test_a_name_that_fits_two_files_of_a_zip_needs_the_encoding(folder):
     delivery(folder, "стена", "utf-8")
-    w.put(folder / "стена/крыша.png", b"the wrong picture")
-    refused(zipped(folder, "cp866"), "fits both.*--encoding")
+    w.put(folder / "стена/крыша.png", b"the wrong image")
+    refused(zipped(folder, "cp866"), "fits both.*`encoding`")
     assert_is_scene(opened(zipped(folder, "cp866"), encoding="cp866"))
 
 
@@ -84,12 +84,12 @@ def test_one_texture_does_not_stand_in_for_a_missing_one(folder):
     mesh = delivery(folder, "ä", "cp1252")
     w.put(mesh, mesh.read_text() + "usemtl roof\nf 1/1 2/2 9/9\n")
     w.put(folder / "scene.mtl", "newmtl ground\nmap_Kd ä/ä.png\nnewmtl roof\nmap_Kd ä/ö.png".encode("cp1252"))
-    refused(mesh, "two of the names.*--encoding")
+    refused(mesh, "two of the names.*`encoding`")
     refused(mesh, "missing", encoding="cp1252")
 
 
 def test_an_unknown_encoding_is_named(folder):
-    refused(delivery(folder, "a", "ascii"), "--encoding: 'ansi-7'", encoding="ansi-7")
+    refused(delivery(folder, "a", "ascii"), "`encoding`: 'ansi-7'", encoding="ansi-7")
 
 
 @pytest.mark.parametrize("name", ODD_NAMES)

@@ -105,7 +105,7 @@ def test_a_missing_texture_is_named_or_left_out_and_noticed_once_restored(folder
     w.metadata(folder)
     w.obj(folder / "a.obj", faces=FACES[:24])
     w.obj(folder / "b.obj", faces=FACES[24:]).with_suffix(".png").unlink()
-    refused(folder, r"missing: .*b\.png.*--skip-missing")
+    refused(folder, r"missing: .*b\.png.*`skip_missing`")
     source = opened(folder, skip_missing=True)
     assert source.missing == (str(folder / "b.png"),)
     seen, unseen = meshes(source)
@@ -123,9 +123,9 @@ def test_a_missing_texture_is_named_or_left_out_and_noticed_once_restored(folder
         ("scene.obj", w.obj_text() + "f 1/1 2/2 99/3\n", "vertex that does not exist"),
         ("scene.obj", w.obj_text().replace("v 0.0000000000", "v nan", 1), "not a number"),
         ("scene.obj", w.obj_text().replace("mtllib", "# "), "no textures"),
-        ("scene.png", texture()[:-200], "scene.png: the picture is cut off"),
-        ("scene.png", texture(format="JPEG")[:-200], "scene.png: the picture is cut off"),
-        ("scene.png", b"DDS picture", "not JPEG, PNG"),
+        ("scene.png", texture()[:-200], "scene.png: the image is cut off"),
+        ("scene.png", texture(format="JPEG")[:-200], "scene.png: the image is cut off"),
+        ("scene.png", b"DDS image", "not JPEG, PNG"),
         ("scene.mtl", "newmtl gro", "missing: material ground of .*scene.obj"),
         ("scene.mtl", "newmtl ground\nmap_Kd gone.jpg", "gone.jpg"),
     ],

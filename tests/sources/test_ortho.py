@@ -7,7 +7,8 @@ from affine import Affine
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.warp import calculate_default_transform, reproject
 
-from opencity.sources.ortho import grid, mosaic, surface
+from opencity.sources.ortho import grid, mosaic
+from opencity.sources.ortho import heights as surface
 from sources import writers as w
 from sources.scene import CRS_CODE, ORIGIN, colour_at, meshes, opened, refused, to_world
 

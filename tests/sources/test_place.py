@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from pyproj import CRS
 
+import opencity
+from opencity.errors import OpenCityError
 from sources import writers as w
 from sources.scene import (
     CRS_CODE,
@@ -25,7 +27,7 @@ def mesh(folder):
 
 
 def test_with_no_sidecar_the_crs_is_asked_for(mesh):
-    refused(mesh, "does not say where it is.*--crs")
+    refused(mesh, "does not say where it is.*`crs`")
 
 
 def test_the_user_s_word_goes_before_a_sidecar_s(mesh, folder):
@@ -63,7 +65,6 @@ def test_a_city_at_the_zero_of_its_crs_needs_only_saying_so(mesh):
         ({"crs": "Berlin"}, "is unknown"),
         ({"crs": "EPSG:5703"}, "not tied to the Earth"),
         ({"crs": "ENU:152,13"}, "not on Earth"),
-        ({"crs": "EPSG:25833", "origin": (1, 2, float("nan"))}, "not three numbers"),
         ({"crs": "EPSG:25833", "origin": tuple(ORIGIN), "output_crs": "EPSG:4326"}, "is not projected"),
         ({"crs": "EPSG:25833", "origin": tuple(ORIGIN), "output_crs": "EPSG:4087"}, "distorts"),
         ({"crs": "EPSG:25833", "origin": tuple(ORIGIN), "surface": "dsm.tif"}, "heights of its own"),
@@ -111,7 +112,7 @@ def test_a_mirrored_crs_gives_way_to_utm(mesh):
 def test_an_unknown_datum_shift_is_refused_until_it_is_stated_or_avoided(mesh):
     bessel = "+proj=tmerc +lon_0=12 +x_0=4500000 +ellps=bessel"
     place = {"origin": (4590000, 5820000, 0), "output_crs": CRS_CODE}
-    refused(mesh, "no datum shift.*--output-crs.*towgs84", crs=bessel, **place)
+    refused(mesh, "no datum shift.*`output_crs`.*towgs84", crs=bessel, **place)
     stated = opened(mesh, crs=f"{bessel} +towgs84=598.1,73.7,418.2,0.202,0.045,-2.455,6.7", **place)
     assert stated.bounds.west == pytest.approx(opened(mesh, crs="EPSG:31468", **place).bounds.west, abs=3)
     assert opened(mesh, crs=bessel, origin=place["origin"]).bounds.west == pytest.approx(4590000, abs=1)
@@ -171,3 +172,11 @@ def test_an_ungeoreferenced_reality_capture_export(mesh):
     info = '<Model globalCoordinateSystem="+proj=geocent" globalCoordinateSystemName="local:1 - Euclidean"/>'
     w.put(mesh.with_name("scene.obj.rcInfo"), info)
     refused(mesh, "does not say where it is")
+
+
+@pytest.mark.parametrize(
+    "options", [{"origin": (1, 2, float("nan"))}, {"origin": (1, 2)}, {"bands": (0, 1, 2)}]
+)
+def test_numbers_that_are_no_offset_or_bands(mesh, options):
+    with pytest.raises(OpenCityError, match=r"is not .*3 numbers"):
+        opencity.inspect(mesh, crs="EPSG:25833", **options)

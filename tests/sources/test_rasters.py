@@ -14,16 +14,17 @@ from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
 
 import opencity
-from opencity.raster_file import RasterFile
+from opencity.errors import OpenCityError
+from opencity.io.names import RasterFile
 from opencity.reporting import Reporter
 from opencity.sources.ortho.bands import picture_bands
 from opencity.sources.ortho.placing import named_sheet
 from opencity.sources.place.frame import choose_frame
 from opencity.sources.sharpness import check_sharpness
-from paper import yard
 from sources import writers as w
 from sources.scene import CRS_CODE, ORIGIN, colour_at, in_crs, opened, refused
 from sources.test_ortho import PLACE, RGB, assert_is_photo, raster, slope, texels, tiles, vrt, warped
+from support import yard
 
 INFRARED = np.array([255 - RGB[1], RGB[0], RGB[1]])
 
@@ -69,10 +70,11 @@ def test_bands_by_their_descriptions(descriptions, bands):
 def test_descriptions_outrank_gdals_colours_and_the_user_outranks_both(folder):
     assert_is_photo(opened(described(folder / "a.tif", RGB[::-1], "Blue", "Green", "Red")))
     path = described(folder / "b.tif", RGB[[2, 0, 1]], "NIR", "Red", "Green")
-    refused(path, "1 NIR, 2 Red, 3 Green.*--bands")
+    refused(path, "1 NIR, 2 Red, 3 Green.*`bands`")
     assert_is_photo(opened(path, bands=(2, 3, 1)))
     refused(path, "has no band 4", bands=(2, 3, 4))
-    refused(path, "not one or three bands", bands=(0, 1, 2))
+    with pytest.raises(OpenCityError, match="not 1 or 3 numbers"):
+        opencity.inspect(path, bands=(0, 1, 2))
     assert opened(path, bands=(2, 3, 1)).fingerprint != opened(path, bands=(3, 2, 1)).fingerprint
 
 
@@ -122,7 +124,7 @@ def test_two_pictures_of_one_place_are_refused_and_either_can_be_named(folder):
     sheets = [raster(folder / "in/cir.tif", INFRARED), raster(folder / "in/rgb.tif")]
     archive = zipped(folder / "a.zip", *sheets)
     for delivery in (folder / "in", archive):
-        refused(delivery, "cir.tif and rgb.tif are different pictures of the same place")
+        refused(delivery, "cir.tif and rgb.tif are different images of the same place")
     for spelling in ("{}/rgb.tif", "/vsizip/{}/rgb.tif", "/vsizip/{{{}}}/rgb.tif"):
         assert_is_photo(opened(spelling.format(archive)))
     refused(archive / "other.tif", "no such file")

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from pyproj import CRS, Transformer
 
+from opencity.geometry import Box
 from opencity.sources.delivery import find_delivery
-from opencity.sources.files import Entry, Links
+from opencity.sources.files import Entry, References
 from opencity.sources.models.glb import read_gltf
-from opencity.sources.textures import Picture
+from opencity.sources.textures import Texture
 from opencity.sources.tiles.tree import Tree
 from opencity.sources.tiles.volumes import distance_outside
-from opencity.space import Box
 from sources import writers as w
 from sources.scene import CRS_CODE, ORIGIN, meshes, opened, refused
 
@@ -111,7 +111,7 @@ def test_samples_that_are_refused(data, reason):
 
 
 def test_the_other_tilesets_are_bare_boxes(data):
-    """That they name no picture and no colour attribute is read from their bytes."""
+    """That they name no image and no colour attribute is read from their bytes."""
     named = {
         path
         for patterns in REFUSED.values()
@@ -134,7 +134,7 @@ def test_every_sample_s_triangles_fill_the_volume_that_its_maker_states(data):
     for name, path in tilesets(data).items():
         for tile in every_tile(Tree(find_delivery(path).files[0], None).root):
             for patch in (
-                patch for content in tile.contents if content.file.size for patch in content.patches()
+                patch for content in tile.contents if content.file.size for patch in content.primitives()
             ):
                 checked += 1
                 if distance_outside(tile.volume, tile.matrix, patch.vertices) > 1:
@@ -156,14 +156,14 @@ def test_implicit_tiling_finds_exactly_the_files_that_exist(data, name):
 
 @pytest.mark.parametrize("name", ["Box", "BoxDraco", "BoxMeshopt"])
 def test_compressed_boxes_are_the_unit_cube(data, name):
-    (patch,) = read_gltf(Links(Entry(data / f"formats/3d-tiles-tools/gltf/{name}.glb"))).patches
+    (patch,) = read_gltf(References(Entry(data / f"formats/3d-tiles-tools/gltf/{name}.glb"))).primitives
     assert len(patch.faces) == 12
     assert np.abs(patch.vertices) == pytest.approx(0.5, abs=0.002)
 
 
 def test_both_ktx2_codecs_give_the_same_logo(data):
     etc1s, uastc = (
-        Picture(Entry(path)).pixels(2) for path in sorted(data.glob("formats/*/KtxUtility/golden/*"))
+        Texture(Entry(path)).pixels(2) for path in sorted(data.glob("formats/*/KtxUtility/golden/*"))
     )
     assert etc1s.std() > 30
     assert np.abs(etc1s.astype(int) - uastc).mean() < 4

@@ -119,7 +119,7 @@ def test_false_boxes_are_not_believed(folder):
 
 
 def test_a_crs_for_earth_centred_tiles_is_a_misunderstanding(folder):
-    refused(pyramid(folder), "already has its place.*--output-crs", crs=CRS_CODE)
+    refused(pyramid(folder), "already has its place.*`output_crs`", crs=CRS_CODE)
 
 
 def test_utm_coordinates_as_long_as_the_earth_s_radius_are_not_taken_for_earth_centred(folder):
@@ -148,7 +148,7 @@ def test_a_folder_of_several_tilesets_asks_which(folder):
 def test_a_tileset_with_no_tile_left_names_the_missing_ones(folder):
     path = w.tileset(folder / "tileset.json", w.tile("a.b3dm"))
     for skip_missing in (False, True):
-        assert "--skip-missing" not in refused(path, r"missing: .*a\.b3dm", skip_missing=skip_missing)
+        assert "`skip_missing`" not in refused(path, r"missing: .*a\.b3dm", skip_missing=skip_missing)
 
 
 def test_the_files_of_every_level_are_listed_even_beside_a_damaged_branch(folder):

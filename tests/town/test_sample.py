@@ -7,7 +7,9 @@ import shapely
 from opencity import OpenCityError, sample
 from opencity.reporting import Reporter
 from opencity.sources.model import SourceOptions
-from opencity.sources.opening import open_source
+from opencity.views.blanks import open_source
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_mesh_stands_on_its_footprints(town):

@@ -1,23 +1,64 @@
-"""The paper's metrics, by name. One that the data leave undefined is None."""
+"""The paper's metrics, and its matching of scores to real units (appendix B.5).
+
+A metric that the data leave undefined is None.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn.metrics import f1_score, roc_curve
+from scipy.stats import spearmanr
+from sklearn.metrics import auc, confusion_matrix, f1_score, roc_curve
 
-from opencity.analysis.quantiles import bin_edges, bin_of
+
+def bin_edges(values: np.ndarray, bins: int) -> np.ndarray:
+    """Return the inner edges of up to `bins` equally filled bins. Ties merge bins; none is empty."""
+    edges = np.unique(np.quantile(values, np.arange(1, bins) / bins))
+    filled = np.bincount(bin_of(values, edges), minlength=len(edges) + 1) > 0
+    return edges[np.flatnonzero(filled)[:-1]]
+
+
+def bin_of(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Bins count from 0, and a value on an edge belongs to the lower."""
+    return np.searchsorted(edges, values)
+
+
+def bin_means(values: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    return np.bincount(bins, values) / np.bincount(bins)
+
+
+@dataclass(frozen=True)
+class QuantileMatch:
+    """A score in the i-th quantile of the scores becomes the mean of the i-th quantile of the truth."""
+
+    edges: np.ndarray
+    values: np.ndarray
+
+    @staticmethod
+    def fit(scores: np.ndarray, truth: np.ndarray, bins: int) -> "QuantileMatch":
+        """Only the two distributions count, not which score goes with which truth."""
+        edges = bin_edges(scores, bins)
+        return QuantileMatch(edges, bin_means(np.sort(truth), bin_of(np.sort(scores), edges)))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(scores), np.nan, self.values[bin_of(scores, self.edges)])
+
 
 Metrics = dict[str, float | None]
 
 
-def separation(scores: np.ndarray, truth: np.ndarray) -> Metrics:
-    """How well high scores pick out the true cases. Accuracy and F1 are each at their own best threshold."""
+def binary_metrics(scores: np.ndarray, truth: np.ndarray) -> Metrics:
+    """Return how well high scores pick out the true cases.
+
+    Accuracy and F1 are each at their own best threshold.
+    """
     false_rate, true_rate, thresholds = roc_curve(truth, scores, drop_intermediate=False)
     positives = truth.sum()
-    hits, false_alarms = true_rate * positives, false_rate * (len(truth) - positives)
+    hits = true_rate * positives
+    false_alarms = false_rate * (len(truth) - positives)
     accuracy = 1 - (positives - hits + false_alarms) / len(truth)
     threshold = float(thresholds[accuracy.argmax()])
     return {
-        "roc_auc": float(np.trapezoid(true_rate, false_rate)),
+        "roc_auc": float(auc(false_rate, true_rate)),
         "best_accuracy": float(accuracy.max()),
         "f1": float((2 * hits / (hits + false_alarms + positives)).max()),
         "threshold": threshold if np.isfinite(threshold) else None,
@@ -27,12 +68,16 @@ def separation(scores: np.ndarray, truth: np.ndarray) -> Metrics:
 def spearman(first: np.ndarray, second: np.ndarray) -> float | None:
     if np.ptp(first) == 0 or np.ptp(second) == 0:
         return None
-    return float(np.corrcoef(rankdata(first), rankdata(second))[0, 1])
+    return float(spearmanr(first, second).statistic)
 
 
-def errors(estimates: np.ndarray, truth: np.ndarray, bins: int) -> Metrics:
-    """Estimates in the truth's units. F1 is over the truth's quantile bins; MAPE, in percent, skips zeros."""
-    edges, misses = bin_edges(truth, bins), np.abs(estimates - truth)
+def regression_metrics(estimates: np.ndarray, truth: np.ndarray, bins: int) -> Metrics:
+    """Return estimates in the truth's units.
+
+    F1 is over the truth's quantile bins; MAPE, in percent, skips zeros.
+    """
+    edges = bin_edges(truth, bins)
+    misses = np.abs(estimates - truth)
     relative = misses[truth != 0] / np.abs(truth[truth != 0])
     return {
         "spearman": spearman(estimates, truth),
@@ -43,8 +88,11 @@ def errors(estimates: np.ndarray, truth: np.ndarray, bins: int) -> Metrics:
     }
 
 
-def agreement(probabilities: np.ndarray, truth: np.ndarray) -> Metrics:
-    """(n, classes) probabilities against class numbers. Two classes add the metrics of `separation`."""
+def classification_metrics(probabilities: np.ndarray, truth: np.ndarray) -> Metrics:
+    """Return (n, classes) probabilities against class numbers.
+
+    Two classes add the metrics of `binary_metrics`.
+    """
     chosen = probabilities.argmax(axis=1)
     metrics: Metrics = {
         "accuracy": float(np.mean(chosen == truth)),
@@ -52,33 +100,34 @@ def agreement(probabilities: np.ndarray, truth: np.ndarray) -> Metrics:
         "brier": float(brier(probabilities, truth).mean()),
     }
     if probabilities.shape[1] == 2 and np.ptp(truth) > 0:
-        split = separation(probabilities[:, 1], truth == 1)
+        split = binary_metrics(probabilities[:, 1], truth == 1)
         metrics |= {name: split[name] for name in ("roc_auc", "best_accuracy")}
     return metrics
 
 
 def brier(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Each row's squared distance from certainty in the right class, from 0 to 2."""
+    """Return each row's squared distance from certainty in the right class, from 0 to 2."""
     return ((probabilities - np.eye(probabilities.shape[1])[truth.astype(int)]) ** 2).sum(axis=1)
 
 
 def macro_f1(chosen: np.ndarray, truth: np.ndarray) -> float:
-    """The mean F1 of the classes that occur in `truth`."""
+    """Return the mean F1 of the classes that occur in `truth`."""
     return float(f1_score(truth, chosen, labels=np.unique(truth), average="macro", zero_division=0))
 
 
 def confusion(chosen: np.ndarray, truth: np.ndarray, classes: int) -> np.ndarray:
-    """Counts, with a row for each true class and a column for each chosen one."""
-    pairs = truth.astype(int) * classes + chosen.astype(int)
-    return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+    """Return counts, with a row for each true class and a column for each chosen one."""
+    return confusion_matrix(truth.astype(int), chosen.astype(int), labels=range(classes))
 
 
-def dummy_separation(truth: np.ndarray) -> Metrics:
-    """What a raster with one value everywhere achieves."""
-    return separation(np.zeros(len(truth)), truth) | {"threshold": None}
+def dummy_binary_metrics(truth: np.ndarray) -> Metrics:
+    """Return what a raster with one value everywhere achieves."""
+    return binary_metrics(np.zeros(len(truth)), truth) | {"threshold": None}
 
 
-def dummy_errors(truth: np.ndarray, bins: int) -> Metrics:
-    """The best that ignoring the place can do: bins at random, the median for MAE and the mean for RMSE."""
-    median = errors(np.full(len(truth), np.median(truth)), truth, bins)
+def dummy_regression_metrics(truth: np.ndarray, bins: int) -> Metrics:
+    """Return the best that ignoring the place can do: bins at random, the median for MAE and the mean for
+    RMSE.
+    """
+    median = regression_metrics(np.full(len(truth), np.median(truth)), truth, bins)
     return median | {"spearman": 0.0, "f1": 1 / (len(bin_edges(truth, bins)) + 1), "rmse": float(truth.std())}

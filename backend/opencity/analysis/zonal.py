@@ -1,16 +1,26 @@
-"""Statistics of a band under each shape, gathered tile by tile."""
+"""One band of a raster, and its statistics under each shape, gathered block by block."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+import rasterio
 import shapely
+from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from opencity.analysis.bands import Band, outline
-from opencity.analysis.coverage import cover, full_weights
-from opencity.analysis.layers import single_parts
+from opencity.analysis.overlay import cover, full_weights
+from opencity.errors import OpenCityError
+from opencity.geometry import Frame, Grid
+from opencity.io.layers import Layer, single_parts
+from opencity.io.outputs import PathLike
+from opencity.io.raster import CLASSES_TAG, Raster
+from opencity.reporting import Reporter
+from opencity.sources.ortho.placing import named_sheet
 
+_GDAL_CACHE_BYTES = 128 * 2**20
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -36,14 +46,14 @@ class Zones:
         self._tree = shapely.STRtree(self._parts)
 
     def under(
-        self, band: Band, tiles: Iterable[Window]
+        self, band: Raster, tiles: Iterable[Window]
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Batches of shape numbers, with the value and the weight of a valid cell under each."""
+        """Yield batches of shape numbers, with the value and the weight of a valid cell under each."""
         for window in tiles:
             near = self._tree.query(outline(window))
             if len(near) == 0:
                 continue
-            values = band.read(window)
+            values = band.read(1, window)
             for batch in self._batches(near, window):
                 found = cover(self._parts[batch], window, self._aspect)
                 under = values[found.rows, found.columns]
@@ -51,7 +61,7 @@ class Zones:
                 yield self._owners[batch][found.parts[valid]], under[valid], found.weights[valid]
 
     def share(self, weights: np.ndarray) -> np.ndarray:
-        """`weights` as a share of each whole shape, or NaN where there is none."""
+        """Return `weights` as a share of each whole shape, or NaN where there is none."""
         whole = np.bincount(self._owners, full_weights(self._parts, self._aspect), self.count)
         share = np.divide(weights, whole, out=np.full(self.count, np.nan), where=weights > 0)
         return share.astype(np.float32).clip(max=1).astype(float).round(6).clip(min=1e-6)
@@ -63,9 +73,20 @@ class Zones:
         return np.split(near, np.flatnonzero(np.diff(np.cumsum(cells) // _CELLS_AT_ONCE)) + 1)
 
 
-def zonal_statistics(band: Band, shapes: np.ndarray, tiles: Iterable[Window]) -> Statistics:
+def zonal_columns(band: Raster, layer: Layer, reporter: Reporter) -> dict[str, np.ndarray]:
+    """Return the statistics under each feature, by the ends of their columns' names."""
+    summarise = zonal_majority if band.classes else zonal_statistics
+    statistics = summarise(band, layer.shapes_on(band), reporter.track(band.windows(), "Joining"))
+    if missed := int(np.isnan(statistics.cover).sum()):
+        reporter.warn(f"{missed:,} of {len(layer):,} features lie on no valid cell and get NULL.")
+    if caveat := band.tags.get("CAVEAT"):
+        reporter.warn(caveat)
+    return {f"_{name.rstrip('_')}": column for name, column in vars(statistics).items()}
+
+
+def zonal_statistics(band: Raster, shapes: np.ndarray, tiles: Iterable[Window]) -> Statistics:
     """Summarise `band` under `shapes`, which are in its cell space."""
-    zones = Zones(shapes, band.aspect)
+    zones = Zones(shapes, band.grid.aspect)
     weight, first, second = np.zeros((3, zones.count))
     low, high, origin = np.full((3, zones.count), np.nan)
     for owners, values, weights in zones.under(band, tiles):
@@ -89,13 +110,13 @@ class Majority:
 
     class_: np.ndarray
     share: np.ndarray
-    """Of the shape's valid cells."""
+    """It is the share of the shape's valid cells."""
     cover: np.ndarray
 
 
-def zonal_majority(band: Band, shapes: np.ndarray, tiles: Iterable[Window]) -> Majority:
-    """For a band of classes, whose numbers it would mean nothing to average."""
-    zones = Zones(shapes, band.aspect)
+def zonal_majority(band: Raster, shapes: np.ndarray, tiles: Iterable[Window]) -> Majority:
+    """Return the commonest class for a band of classes, whose numbers it would mean nothing to average."""
+    zones = Zones(shapes, band.grid.aspect)
     totals = np.zeros((zones.count, len(band.classes)))
     for owners, values, weights in zones.under(band, tiles):
         named = np.isin(values, np.arange(len(band.classes)) + 1)
@@ -104,3 +125,59 @@ def zonal_majority(band: Band, shapes: np.ndarray, tiles: Iterable[Window]) -> M
     names = np.array(band.classes, object)[totals.argmax(axis=1)]
     names[weight == 0] = None
     return Majority(names, totals.max(axis=1) / np.where(weight > 0, weight, np.nan), zones.share(weight))
+
+
+def outline(window: Window) -> shapely.Polygon:
+    """Return a window's edge in cell space."""
+    return shapely.box(
+        window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height
+    )
+
+
+@contextmanager
+def open_band(raster: Raster | PathLike, number: int) -> Iterator[Raster]:
+    """Yield band `number`, counted from 1, as a raster of its own in float64. A file is open meanwhile."""
+    with ExitStack() as stack:
+        whole = raster if isinstance(raster, Raster) else stack.enter_context(_open_raster(raster))
+        if not 1 <= number <= len(whole.bands):
+            raise OpenCityError(
+                whole.name, f"it has no band {number}", f"Choose one from 1 to {len(whole.bands)}."
+            )
+        tags = {name: text for name, text in whole.tags.items() if number == 1 or name != CLASSES_TAG}
+        yield replace(
+            whole.with_band(lambda window: whole.read(number, window).astype(float, copy=False)), tags=tags
+        )
+
+
+@contextmanager
+def _open_raster(name: PathLike) -> Iterator[Raster]:
+    sheet = named_sheet(name)
+    path = sheet.file.path
+    if sheet.stated_crs is None:
+        raise OpenCityError(path, "the raster has no CRS", "Assign it one in QGIS.")
+    with sheet.open() as dataset, rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES):
+
+        def read(window: Window, band: int) -> np.ndarray:
+            with _explained(path):
+                stored = dataset.read(band + 1, window=window, masked=True).astype(np.float64).filled(np.nan)
+            stored[np.isinf(stored)] = np.nan
+            return stored * dataset.scales[band] + dataset.offsets[band]
+
+        grid = Grid(Frame(sheet.stated_crs.to_wkt()), sheet.transform, (sheet.height, sheet.width))
+        bands = tuple(name or "" for name in dataset.descriptions)
+        yield Raster(
+            grid,
+            bands,
+            lambda window, asked: [read(window, band) for band in asked],
+            dataset.tags(),
+            str(path),
+        )
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RasterioError as error:
+        cause = f"cannot be read as a raster ({error.__cause__ or error})"
+        raise OpenCityError(path, cause, "Choose a whole GeoTIFF, such as one that score wrote.") from error

@@ -1,23 +1,45 @@
-"""Reading one chunk: its points, and their features without ever holding points x levels x dimensions."""
+"""Reading one chunk: its points, and their embeddings, without ever holding points × levels × dimensions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from opencity.cloud.arrays import damaged, load_arrays
-from opencity.cloud.lazy import lazy
 from opencity.cloud.links import STEPS_A_METRE
 from opencity.cloud.manifest import ChunkEntry, Manifest
 from opencity.cloud.view import Regions, is_photograph, load_regions
+from opencity.io.arrays import damaged, load_arrays
+
+T = TypeVar("T")
+
+_STEEP = 0.5
+"""A facade's normal is within 30° of level."""
+
+
+class lazy(Generic[T]):
+    """Python 3.11's `cached_property` has one lock for all instances, so threads would take turns."""
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        self._function = function
+        self.__doc__ = function.__doc__
+
+    def __get__(self, instance: object, owner: type) -> T:
+        value = vars(instance)[self._function.__name__] = self._function(instance)
+        return value
 
 
 class Chunk:
-    """Every array is read on first use. A point's feature at a level is the weighted mean of its regions'."""
+    """Every array is read on first use.
+
+    A point's embedding at a level is the weighted mean of its regions'.
+    """
 
     def __init__(self, cloud: Path, manifest: Manifest, entry: ChunkEntry) -> None:
-        self._cloud, self._manifest, self._entry = cloud, manifest, entry
+        self._cloud = cloud
+        self._manifest = manifest
+        self._entry = entry
         self._path = manifest.chunk_path(cloud, entry.name)
         self.box = entry.box
 
@@ -25,59 +47,70 @@ class Chunk:
         return self._entry.points
 
     @lazy
-    def xyz(self) -> np.ndarray:
-        """(n, 3) float64, in the frame's metres."""
+    def positions(self) -> np.ndarray:
+        """Return (n, 3) float64, in the frame's metres."""
         return ((self._read("start") + self._read("steps").cumsum(axis=1)) / STEPS_A_METRE).T
+
+    @property
+    def xyz(self) -> np.ndarray:
+        """Return the points' coordinates (n, 3) in the results' CRS, with heights in metres."""
+        return np.column_stack([self._manifest.frame.to_crs(self.positions[:, :2]), self.positions[:, 2]])
 
     @lazy
     def colours(self) -> np.ndarray:
-        """(n, 3) uint8 sRGB."""
+        """Return (n, 3) uint8 sRGB."""
         return self._read("colours").T
 
     @lazy
     def normals(self) -> np.ndarray:
-        """(n, 3) float32, towards the side that was seen."""
+        """Return (n, 3) float32, towards the side that was seen."""
         return self._read("normals").T / np.float32(127)
 
     @lazy
     def top(self) -> np.ndarray:
-        """(n,) bool: seen from straight above."""
+        """Return (n,) bool: seen from straight above."""
         return self._read("top")
 
     @lazy
     def views(self) -> list[str]:
-        """The keys of the views that see any of the points."""
+        """Return the keys of the views that see any of the points."""
         return [key.decode() for key in self._read("views")]
 
     @lazy
     def photographs(self) -> list[str]:
-        """Those of `views` that are pictures of the city, and not crops of footprints."""
+        """Return those of `views` that are images of the city, and not crops of footprints."""
         return list(filter(is_photograph, self.views))
 
     @lazy
-    def seen(self) -> np.ndarray:
-        """(n,) the number of `photographs` that see each point."""
+    def view_count(self) -> np.ndarray:
+        """Return (n,) the number of `photographs` that see each point."""
         counted = np.isin(self.views, self.photographs).repeat(self._counts)
         return np.bincount(self._linked[counted], minlength=len(self))
 
     @lazy
-    def sightings(self) -> sparse.csc_array:
-        """(n, views): the weight of each of `views` for each point, 0 where it does not see it."""
+    def visibility(self) -> sparse.csc_array:
+        """Return (n, views): the weight of each of `views` for each point, 0 where it does not see it."""
         starts = np.concatenate([[0], self._counts.cumsum()])
         return sparse.csc_array((self._weights, self._linked, starts), (len(self), len(self.views)))
 
+    def on(self, surfaces: str) -> np.ndarray:
+        """Return which points lie on `surfaces`: top, facades or all."""
+        if surfaces == "facades":
+            return np.abs(self.normals[:, 2]) < _STEEP
+        return self.top if surfaces == "top" else np.ones(len(self), bool)
+
     def view_means(self, values: Mapping[str, float]) -> np.ndarray:
-        """(n,) each point's mean of one value a view. Views with none, or NaN, are left out."""
+        """Return (n,) each point's mean of one value a view. Views with none, or NaN, are left out."""
         given = np.array([values.get(key, np.nan) for key in self.views], np.float32)
-        return _ratio(self.sightings @ np.nan_to_num(given), self.sightings @ np.isfinite(given))
+        return _ratio(self.visibility @ np.nan_to_num(given), self.visibility @ np.isfinite(given))
 
     def similarities(self, vectors: np.ndarray, levels: Sequence[int] | None = None) -> np.ndarray:
-        """(n, k) dot products with `vectors` (k, dimensions), NaN for a point with no feature.
+        """Return (n, k) dot products with `vectors` (k, dimensions), NaN for a point with no embedding.
 
         Levels are combined as the cloud's method does: by their mean, or by the maximum of equation 1.
         """
         vectors = np.asarray(vectors, np.float32)
-        products = [regions.features.dot(vectors) for regions in self._regions]
+        products = [regions.embeddings.dot(vectors) for regions in self._regions]
         values = np.concatenate([*products, np.zeros((1, len(vectors)), np.float32)])
         rows = self._rows(levels)
         if self._manifest.combine == "mean" and ((rows >= 0) == (rows[0] >= 0)).all():
@@ -87,31 +120,33 @@ class Chunk:
             return np.fmax.reduce(by_level)
         return _ratio(np.nansum(by_level, axis=0), np.isfinite(by_level).sum(axis=0, dtype=np.float32))
 
-    def featured(self, levels: Sequence[int] | None = None) -> np.ndarray:
-        """(n,) bool: the points that have a feature at any of `levels`."""
+    def has_embedding(self, levels: Sequence[int] | None = None) -> np.ndarray:
+        """Return (n,) bool: the points that have an embedding at any of `levels`."""
         return self._links @ (self._rows(levels) >= 0).any(axis=0) > 0
 
     def pooled(self, weights: sparse.sparray, levels: Sequence[int] | None = None) -> np.ndarray:
-        """(k, dimensions) sums of the points' features, averaged over `levels`, for `weights` (k, n).
+        """Return (k, dimensions) sums of the points' embeddings, averaged over `levels`, for `weights` (k,
+        n).
 
-        A point that is not `featured` adds nothing.
+        A point that is not `has_embedding` adds nothing.
         """
         on_regions = self._onto_regions(sparse.csr_array(weights, dtype=np.float32), self._rows(levels))
         total = np.zeros((weights.shape[0], self._manifest.model.dimensions), np.float32)
         start = 0
         for regions in self._regions:
-            own = on_regions[:, start : start + len(regions.features)].tocsr()
-            start += len(regions.features)
+            own = on_regions[:, start : start + len(regions.embeddings)].tocsr()
+            start += len(regions.embeddings)
             if len(touched := np.flatnonzero(np.diff(own.indptr))):
-                total[touched] += regions.features.mix(own[touched])
+                total[touched] += regions.embeddings.mix(own[touched])
         return total
 
     def _onto_regions(self, weights: sparse.csr_array, rows: np.ndarray) -> sparse.csc_array:
-        """Carry weights on points over to the rows of all the views' features."""
+        """Carry weights on points over to the rows of all the views' embeddings."""
         totals = np.stack([self._links @ (row >= 0) for row in rows])
         shares = np.nan_to_num(_ratio(totals > 0, totals * (totals > 0).sum(axis=0, dtype=np.float32)))
-        shape = rows.shape[1], sum(len(regions.features) for regions in self._regions)
-        links, result = self._links.tocsr(), sparse.csr_array((weights.shape[0], shape[1]), dtype=np.float32)
+        shape = rows.shape[1], sum(len(regions.embeddings) for regions in self._regions)
+        links = self._links.tocsr()
+        result = sparse.csr_array((weights.shape[0], shape[1]), dtype=np.float32)
         for row, share in zip(rows, shares, strict=True):
             patches = np.flatnonzero(row >= 0)
             to_rows = sparse.csr_array((np.ones(len(patches), np.float32), (patches, row[patches])), shape)
@@ -122,18 +157,21 @@ class Chunk:
         return _ratio(self._links @ on_patches, (self._links @ present.astype(np.float32))[:, None])
 
     def _rows(self, levels: Sequence[int] | None) -> np.ndarray:
-        """(levels, patches): for the patches of all views, the row among all their features, or -1."""
+        """Return (levels, patches): for the patches of all views, the row among all their embeddings,
+        or -1.
+        """
         levels = self._manifest.default_levels if levels is None else levels
-        blocks, start = [np.empty((len(levels), 0), np.intp)], 0
+        blocks = [np.empty((len(levels), 0), np.intp)]
+        start = 0
         for regions in self._regions:
             own = np.stack([regions.at(level) for level in levels]).astype(np.intp)
             blocks.append(np.where(own >= 0, own + start, -1))
-            start += len(regions.features)
+            start += len(regions.embeddings)
         return np.concatenate(blocks, axis=1)
 
     @lazy
     def _links(self) -> sparse.coo_array:
-        """(n, the patches of all views) weights."""
+        """Return (n, the patches of all views) weights."""
         sizes = np.array([regions.rows.shape[1] for regions in self._regions], np.int32)
         patches = self._read("patches")
         if (patches >= sizes.repeat(self._counts)).any():

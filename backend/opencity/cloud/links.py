@@ -1,13 +1,38 @@
-"""A chunk's file: its points, and the patch that each falls on in every view that sees it."""
+"""A chunk's points, and the patch that each falls on in every view that sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from opencity.cloud.arrays import save_arrays
-from opencity.cloud.points import Points
+from opencity.cloud.view import ViewGeometry
+from opencity.io.arrays import save_arrays
+
+
+@dataclass(frozen=True)
+class Points:
+    xyz: np.ndarray
+    """It holds (n, 3) float64, in the frame's metres."""
+    colours: np.ndarray
+    """It holds (n, 3) uint8 sRGB."""
+    normals: np.ndarray
+    """It holds (n, 3) float32, of unit length."""
+    top: np.ndarray
+    """It holds (n,) bool: seen from straight above."""
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    def __getitem__(self, which: np.ndarray) -> "Points":
+        return Points(self.xyz[which], self.colours[which], self.normals[which], self.top[which])
+
+    @staticmethod
+    def joined(groups: Iterable["Points"]) -> "Points":
+        none = np.empty((0, 3)), np.empty((0, 3), np.uint8), np.empty((0, 3), np.float32), np.empty(0, bool)
+        columns = zip(none, *((it.xyz, it.colours, it.normals, it.top) for it in groups), strict=True)
+        return Points(*map(np.concatenate, columns))
+
 
 STEPS_A_METRE = 100
 
@@ -18,11 +43,11 @@ class Links:
 
     view: str
     points: np.ndarray
-    """(n,) ascending indices of points."""
+    """It holds (n,) ascending indices of points."""
     patches: np.ndarray
-    """(n,) the patch that each falls on."""
+    """It holds (n,) the patch that each falls on."""
     weights: np.ndarray
-    """(n,) from 0 to 1: how much this view counts in the point's mean."""
+    """It holds (n,) from 0 to 1: how much this view counts in the point's mean."""
 
 
 def save_chunk(path: Path, points: Points, links: Sequence[Links]) -> None:
@@ -45,3 +70,25 @@ def save_chunk(path: Path, points: Points, links: Sequence[Links]) -> None:
         "weights": np.ceil(joined([it.weights for it in links]) * 15).astype(np.uint8),
     }
     save_arrays(path, arrays)
+
+
+_LEAST_WEIGHT = 0.1
+
+
+def link(
+    key: str, geometry: ViewGeometry, xyz: np.ndarray, among: np.ndarray, tolerance: float, fade: float = 0
+) -> Links:
+    """Link those of the points `xyz[among]` that lie within `tolerance` metres of what the view shows.
+
+    Weights fade over the outer `fade` of the image's width, so that its border leaves no seam in a map.
+    """
+    pixels, depth = geometry.camera.project(xyz[among])
+    across = pixels / geometry.camera.pixels
+    margin = np.minimum(across, 1 - across).min(axis=1)
+    inside = np.flatnonzero(margin > -1e-6)
+    column, row = (across[inside] * len(geometry.patches)).astype(int).clip(0, len(geometry.patches) - 1).T
+    patches = geometry.patches[row, column]
+    seen = (patches >= 0) & (np.abs(depth[inside] - geometry.depth[row, column]) <= tolerance)
+    inside = inside[seen]
+    weights = (margin[inside] / fade).clip(_LEAST_WEIGHT, 1) if fade else np.ones(len(inside))
+    return Links(key, among[inside], patches[seen], weights)

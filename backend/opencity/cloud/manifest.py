@@ -8,17 +8,36 @@ from pathlib import Path
 from typing import Any
 
 from opencity.cloud.records import MismatchError, from_json
+from opencity.encoders.models import Model
 from opencity.errors import OpenCityError
-from opencity.features.models import Model
-from opencity.outputs import write_text
+from opencity.geometry import Box, Frame
+from opencity.io.outputs import write_text
 from opencity.sources.model import SourceOptions
-from opencity.space import Box, Frame
 
 FORMAT = 1
 MANIFEST = "cloud.json"
 OUTLINE = "outline.geojson"
 _LATER_OPTIONS = ("bands", "encoding")
 """Format 1 has these, in the manifest and in the name of the data folder, only where they are given."""
+
+
+@dataclass(frozen=True)
+class Properties:
+    """What a method's clouds are like. Code that reads a cloud asks these, and never the method's name."""
+
+    pooled_levels: frozenset[int] = frozenset()
+    """At these levels an embedding is pooled from tokens. At the others it is a whole image's."""
+    point_spacing: float | None = None
+    """Where the points lie on a lattice, it is this many metres wide."""
+    has_preset_levels: bool = False
+    """Whether the levels that a preset names hold for it."""
+    takes_footprints: bool = False
+
+
+PROPERTIES = {
+    "fast": Properties(frozenset({1, 2, 3}), 1, has_preset_levels=True, takes_footprints=True),
+    "paper": Properties(),
+}
 
 
 @dataclass(frozen=True)
@@ -30,14 +49,14 @@ class Origin:
     resolution: float
     fingerprint: str
     frame: Frame
-    """The cloud's own, which is stored once, at the top of the manifest."""
+    """This is the cloud's own, which is stored once, at the top of the manifest."""
 
 
 @dataclass(frozen=True)
 class ChunkEntry:
     name: str
     box: Box
-    """Round its points."""
+    """It lies round the chunk's points."""
     points: int
     square_metres: float
 
@@ -49,25 +68,31 @@ class Manifest:
     source: Origin
     frame: Frame
     settings: dict[str, Any]
-    """The method's own; they decide what a view holds."""
+    """These are the method's own; they decide what a view holds."""
     levels: list[int]
     default_levels: list[int]
     combine: str
-    """How a point's similarities at several levels become one: their `mean` or their `max`."""
+    """It says how a point's similarities at several levels become one: their `mean` or their `max`."""
     gap_metres: float
-    """The widest gap between points that a raster interpolates."""
+    """This is the widest gap between points that a raster interpolates."""
     data: str = ""
-    """The folder of views and chunks, named after the recipe so that two recipes never mix."""
+    """This is the folder of views and chunks, named after the recipe so that two recipes never mix."""
     area: str | None = None
-    """The area that was asked for, as hexadecimal WKB in the frame's metres; None for the whole source."""
+    """This is the area that was asked for, as hexadecimal WKB in the frame's metres; None for the whole
+    source.
+    """
     footprints: str | None = None
-    """The file of building outlines behind level 4, in `data`."""
+    """This is the file of building outlines behind level 4, in `data`."""
     chunks: list[ChunkEntry] = field(default_factory=list)
-    """Empty until the cloud is finished."""
+    """It is empty until the cloud is finished."""
     views: int = 0
 
+    @property
+    def properties(self) -> Properties:
+        return PROPERTIES[self.method]
+
     def recipe(self) -> dict[str, Any]:
-        """What two builds must share to share views, under names that suit a message."""
+        """Return what two builds must share to share views, under names that suit a message."""
         options = asdict(self.source.options)
         options["surface"] = options["surface"] is not None  # Its contents are in the fingerprint.
         for name in _LATER_OPTIONS:
@@ -118,9 +143,12 @@ def read_manifest(cloud: Path) -> Manifest:
     if isinstance(content.get("source"), dict):
         content["source"]["frame"] = content.get("frame")
     try:
-        return from_json(Manifest, content, "its content")
+        manifest = from_json(Manifest, content, "its content")
     except MismatchError as error:
         raise _damaged(path, error) from error
+    if manifest.method not in PROPERTIES:
+        raise OpenCityError(path, f"this cloud's method {manifest.method!r} is unknown", "Update OpenCity.")
+    return manifest
 
 
 def _damaged(path: Path, detail: object) -> OpenCityError:

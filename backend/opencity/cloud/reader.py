@@ -1,22 +1,28 @@
 """Opening a finished cloud."""
 
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
+
+import numpy as np
 
 from opencity.cloud.chunk import Chunk
 from opencity.cloud.manifest import MANIFEST, ChunkEntry, Manifest, read_manifest
-from opencity.cloud.view import Sight, load_sight
+from opencity.cloud.view import ViewGeometry, load_geometry
 from opencity.errors import OpenCityError
-from opencity.outputs import PathLike
-from opencity.space import Box, Frame
+from opencity.geometry import Box, Frame
+from opencity.io.companions import dataset_files
+from opencity.io.names import on_disk
+from opencity.io.outputs import PathLike, is_free
 
 
 @dataclass(frozen=True)
 class Chunks:
     """Chunks that are opened in turn, so that each is freed once the loop has moved on."""
 
-    cloud: "Cloud"
+    cloud: "StoredCloud"
     entries: Sequence[ChunkEntry]
 
     def __len__(self) -> int:
@@ -30,36 +36,69 @@ class Chunks:
 
 
 @dataclass(frozen=True)
-class Cloud:
+class StoredCloud:
     path: Path
     manifest: Manifest
+
+    @classmethod
+    def open(cls, path: PathLike) -> Self:
+        """Open a finished cloud. Its files are checked against their checksums as they are read."""
+        folder = cloud_folder(path)
+        manifest = read_manifest(folder)
+        if not manifest.chunks:
+            remedy = "Run the same build again: it carries on where it stopped."
+            raise OpenCityError(folder, "this cloud is unfinished", remedy)
+        return cls(folder, manifest)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def dimensions(self) -> int:
+        """Return the length of an embedding."""
+        return self.manifest.model.dimensions
 
     @property
     def frame(self) -> Frame:
         return self.manifest.frame
 
     @property
-    def bounds(self) -> Box:
+    def box(self) -> Box:
         return Box.union(entry.box for entry in self.manifest.chunks)
 
-    @property
-    def default_levels(self) -> list[int]:
-        return self.manifest.default_levels
-
     def chunks(self, area: Box | None = None) -> Chunks:
-        """All chunks, or those that reach into `area`."""
+        """Return all chunks, or those that reach into `area`."""
         return Chunks(self, [it for it in self.manifest.chunks if area is None or it.box.overlaps(area)])
 
-    def sight(self, view: str) -> Sight:
-        """The camera and depth of the view with this key."""
-        return load_sight(self.manifest.view_path(self.path, view))
+    def shuffled_chunks(self) -> Chunks:
+        """Return the chunks in a fixed random order, to sample a large cloud by its first few."""
+        entries = self.manifest.chunks
+        return Chunks(self, [entries[i] for i in np.random.default_rng(0).permutation(len(entries))])
+
+    def tags(self, surfaces: str) -> dict[str, str]:
+        """Return what a result says about where it came from.
+
+        It names no folder, as results are passed on.
+        """
+        model = self.manifest.model
+        name = model.name if model.revision else Path(model.name).name
+        return {"MODEL": name, "METHOD": self.manifest.method, "CLOUD": self.path.name, "SURFACES": surfaces}
+
+    def no_values(self, surfaces: str) -> OpenCityError:
+        """Return the error for a question that no point answers."""
+        cause = f"no point on the surfaces '{surfaces}' has a value"
+        return OpenCityError(self.path, cause, "Choose other surfaces or levels.")
+
+    def geometry(self, view: str) -> ViewGeometry:
+        """Return the camera and depth of the view with this key."""
+        return load_geometry(self.manifest.view_path(self.path, view))
 
     def levels(self, asked: Sequence[int] | None) -> list[int]:
-        """The levels that a user asked for, checked, or the default ones."""
+        """Return the levels that a user asked for, checked, or the default ones."""
         if absent := sorted(set(asked or ()) - set(self.manifest.levels)):
             offered = ", ".join(map(str, self.manifest.levels))
             raise OpenCityError(self.path, f"this cloud has no level {absent[0]}", f"Choose among {offered}.")
-        return sorted(set(asked or self.default_levels))
+        return sorted(set(asked or self.manifest.default_levels))
 
 
 def cloud_folder(path: PathLike) -> Path:
@@ -68,11 +107,31 @@ def cloud_folder(path: PathLike) -> Path:
     return path.parent if path.name.lower() == MANIFEST else path
 
 
-def open_cloud(path: PathLike) -> Cloud:
-    """Open a finished cloud. Its files are checked against their checksums as they are read."""
+def cloud_dependencies(
+    path: PathLike, outputs: Sequence[Path], moved_to: PathLike | None = None, surface: PathLike | None = None
+) -> Iterator[Path]:
+    """Yield the files and folders that a cloud needs, as far as `outputs` could spoil them.
+
+    A source's tiles, textures and sidecars are known only once it is opened. That takes time, so it is done
+    only if an output would replace something other than an earlier result.
+    """
     folder = cloud_folder(path)
     manifest = read_manifest(folder)
-    if not manifest.chunks:
-        remedy = "Run the same build again: it carries on where it stopped."
-        raise OpenCityError(folder, "this cloud is unfinished", remedy)
-    return Cloud(folder, manifest)
+    yield folder
+    if manifest.model.revision is None:
+        yield Path(manifest.model.name)
+    origin = manifest.source
+    for name in filter(None, (origin.path, origin.options.surface)):
+        yield from dataset_files(on_disk(name))
+    if at_risk := [output for output in outputs if not is_free(output)]:
+        from opencity.sources.opening import read_source
+
+        source = moved_to or origin.path
+        heights = surface or origin.options.surface
+        options = replace(origin.options, surface=os.fspath(heights) if heights else None, skip_missing=True)
+        try:
+            yield from read_source(source, options, origin.resolution).files
+        except OpenCityError:
+            if os.path.lexists(file := on_disk(source)):
+                # It cannot be opened at present, so any file near it may be its own.
+                yield from (output for output in at_risk if file.resolve().parent in output.resolve().parents)

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from opencity.cloud.manifest import Origin
 from opencity.errors import OpenCityError
-from opencity.outputs import PathLike
-from opencity.raster_file import RasterFile
+from opencity.geometry import Frame
+from opencity.io.names import RasterFile
+from opencity.io.outputs import PathLike
 from opencity.reporting import Reporter
-from opencity.sources.checksum import checksum
 from opencity.sources.fingerprint import digest
 from opencity.sources.model import Source
-from opencity.sources.opening import open_source
-from opencity.space import Frame
+from opencity.sources.store import checksum
+from opencity.views.blanks import open_source
 
 
 def reopen_source(
@@ -47,6 +47,6 @@ def _located(former: str, given: PathLike | None, option: str) -> str:
         moved = RasterFile.of(given)
         return str(RasterFile(moved.path, moved.table or stored.table, moved.crs or stored.crs))
     if not stored.on_disk.exists():
-        cause = "the cloud was built from this and its pictures need it, but it is no longer there"
+        cause = "the cloud was built from this and its images need it, but it is no longer there"
         raise OpenCityError(stored.path, cause, f"Say where it is now, with {option}.")
     return former

@@ -1,78 +1,125 @@
-"""One module a command. Its docstring is the help, and its options are named after the function's parameters.
+"""One thin function for each command. The decorator here guards and checks its outputs before it runs."""
 
-These modules are all imported at start-up, so they import nothing heavy.
-"""
-
-import argparse
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
-from opencity.defaults import defaults
+from opencity.api.entry import LAYER_KINDS, Arguments, Parameters, Result, public
+from opencity.io.companions import dataset_files
+from opencity.io.guard import guard
+from opencity.io.names import RasterFile, on_disk
+from opencity.io.outputs import check_output, is_free, together
+from opencity.options import Option, packaged
+from opencity.options.table import COMMANDS, NEW_RASTER
+from opencity.sources.model import SourceOptions
+
+_FILE_KINDS = "model", "photo", "trained model"
+_DATASET_KINDS = "source", "heights", "raster", "table", *LAYER_KINDS
 
 
-def numbers(count: int) -> Callable[[str], tuple[float, ...]]:
-    """An argparse type for `count` numbers with commas between them."""
-
-    def parse(text: str) -> tuple[float, ...]:
-        try:
-            values = tuple(float(part) for part in text.split(","))
-        except ValueError:
-            values = ()
-        if len(values) != count:
-            raise argparse.ArgumentTypeError(
-                f"{text!r} is not {count} numbers. Put commas between them, and use a point for decimals."
-            )
-        return values
-
-    return parse
+def command(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Make `function` the command of its name. Its outputs reach it as checked, absolute paths."""
+    return public(function.__name__, _guarded)(function)
 
 
-def add_source_arguments(parser: argparse.ArgumentParser) -> None:
-    """The source, and what its files may leave unsaid."""
-    parser.add_argument(
-        "source", metavar="SOURCE", help="a mesh, tileset or orthophoto: a file, folder or zip"
+def _guarded(function: Callable[..., Any], arguments: Arguments) -> Any:
+    options = COMMANDS[function.__name__].options
+    named = _named_outputs(options, arguments)
+    outputs = [file for name, path in named.items() for file in _written(options[name], path)]
+    guard(outputs, _inputs(options, arguments, outputs))
+    for name, path in named.items():
+        _check(options[name], path, may_be_raster="raster" in options and options["raster"].is_output)
+    with together(outputs if len(outputs) > 1 else ()):
+        return function(**arguments | named)
+
+
+def _named_outputs(options: Mapping[str, Option], arguments: Arguments) -> dict[str, Path]:
+    """Return the outputs that were named, and those that take their names from them."""
+    named = {
+        name: Path(arguments[name]).absolute()
+        for name in options
+        if options[name].is_output and _is_named(options[name], arguments.get(name))
+    }
+    for name, option in options.items():
+        if option.beside and name not in named and named.get(option.beside[0], Path()).name:
+            named[name] = named[option.beside[0]].with_suffix(option.beside[1])
+    return named
+
+
+def _is_named(option: Option, value: Any) -> bool:
+    """An empty name stands for the working folder where the output is required, and else for no output."""
+    return value is not None if option.required else bool(value)
+
+
+def _written(option: Option, path: Path) -> list[Path]:
+    if option.kind == "new cloud":
+        from opencity.cloud.reader import cloud_folder
+
+        return [cloud_folder(path)]
+    if option.kind == "new model":
+        from opencity.encoders.models import FILES
+
+        return [path / name for name in FILES]
+    return [path]
+
+
+def _check(option: Option, path: Path, may_be_raster: bool) -> None:
+    """A command that can also write a raster takes a GeoTIFF in place of its layer."""
+    if option.kind in ("new layer", "new outlines") and not (
+        may_be_raster and path.suffix.lower() in NEW_RASTER.suffixes
+    ):
+        from opencity.io.columns import check_layer_output
+
+        check_layer_output(path, option.suffixes)
+    elif option.kind not in ("new cloud", "new folder", "new model"):
+        check_output(path, option.suffixes)
+
+
+def _inputs(options: Mapping[str, Option], arguments: Arguments, outputs: Sequence[Path]) -> Iterator[Path]:
+    """Yield the files and folders that the run and its clouds depend on."""
+    for name, option in options.items():
+        for value in filter(None, (arguments.get(name) or ()) if option.many else [arguments.get(name)]):
+            if option.kind == "cloud":
+                from opencity.cloud.reader import cloud_dependencies
+
+                moved = (
+                    (arguments.get("source"), arguments.get("surface")) if name == "cloud" else (None, None)
+                )
+                yield from cloud_dependencies(value, outputs, *moved)
+            elif option.kind in _FILE_KINDS:
+                yield from filter(os.path.lexists, [on_disk(value)])
+            elif getattr(value, "frame", None) is not None:
+                continue  # A GeoDataFrame has no file.
+            elif hasattr(value, "depends_on"):
+                yield from value.depends_on(outputs)
+            elif option.kind in _DATASET_KINDS and not _resumes_inside(on_disk(value), option, outputs):
+                yield from dataset_files(on_disk(value))
+    if (model := os.environ.get("OPENCITY_MODEL")) and any(
+        it.kind in ("cloud", "model") for it in options.values()
+    ):
+        yield from filter(os.path.lexists, [on_disk(model)])
+    if "source" in options and options["source"].required and not all(map(is_free, outputs)):
+        from opencity.sources.opening import read_source
+
+        given = source_options(**arguments | {"skip_missing": True})
+        yield from read_source(arguments["source"], given, packaged("fast")["resolution"]).files
+
+
+def _resumes_inside(source: Path, option: Option, outputs: Sequence[Path]) -> bool:
+    """Return whether a cloud lies in its source's folder already, where it may be built on."""
+    return option.kind in ("source", "heights") and any(
+        source.resolve() in cloud.resolve().parents and os.path.lexists(cloud / "cloud.json")
+        for cloud in outputs
     )
-    parser.add_argument("--crs", help="the CRS of the source's coordinates, such as EPSG:25833")
-    parser.add_argument("--origin", type=numbers(3), metavar="X,Y,Z", help="an offset to add to them")
-    parser.add_argument("--up", choices=["y", "z"], help="the mesh's up axis, if the one found is wrong")
-    parser.add_argument("--surface", metavar="DSM", help="a surface model to drape an orthophoto over")
-    parser.add_argument("--output-crs", metavar="CRS", help="a projected CRS for the results")
-    parser.add_argument(
-        "--skip-missing", action="store_true", help="leave missing tiles and textures out, as NoData"
-    )
 
 
-def add_prompt_arguments(parser: argparse.ArgumentParser) -> None:
-    """What to look for."""
-    many: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "TEXT"}
-    parser.add_argument("-p", "--positive", **many, help="what to look for")
-    parser.add_argument(
-        "-n", "--negative", **many, help="what to tell it from (default: a neutral background)"
-    )
-    parser.add_argument("--preset", metavar="NAME", help=f"ready prompts: {', '.join(defaults('presets'))}")
-    add_language_argument(parser)
-    parser.add_argument(
-        "--among",
-        choices=["auto", "all", *defaults("score")["things"]],
-        help="what to rank: by default the thing that the phrases compare; all is the paper's equation 2",
-    )
-
-
-def add_language_argument(parser: argparse.ArgumentParser) -> None:
-    codes = ", ".join(defaults("languages"))
-    parser.add_argument("--language", metavar="CODE", help=f"of the phrases (default: the system's): {codes}")
-
-
-def add_grid_arguments(parser: argparse.ArgumentParser, levels: bool = True) -> None:
-    """How points become a raster, and where it goes."""
-    score = defaults("score")
-    parser.add_argument("-o", "--output", required=True, metavar="OUT.tif")
-    parser.add_argument("--cell-size", type=float, metavar="METRES", help=f"default: {score['cell_size']:g}")
-    parser.add_argument("--surfaces", choices=score["surface_choices"], help=f"default: {score['surfaces']}")
-    if levels:
-        add_levels_argument(parser)
-
-
-def add_levels_argument(parser: argparse.ArgumentParser) -> None:
-    meanings = "0 whole views, 1 to 3 ever smaller regions, 4 footprints"
-    parser.add_argument("--levels", type=int, action="extend", nargs="+", metavar="N", help=meanings)
+def source_options(**arguments: Any) -> SourceOptions:
+    """Return those of a command's arguments that describe its source."""
+    given = {
+        field.name: arguments[field.name] for field in fields(SourceOptions) if arguments.get(field.name)
+    }
+    if "surface" in given:
+        given["surface"] = str(RasterFile.of(given["surface"]))
+    return SourceOptions(**given)

@@ -1,54 +1,95 @@
-"""Turn a mesh, tileset or orthophoto into a cloud. Run it again to carry on, mend it or add an area."""
+"""`build` turns a source into a cloud."""
 
-import argparse
+from collections.abc import Sequence
+from typing import Literal, TypedDict, Unpack
 
-from opencity.commands import add_source_arguments, numbers
-from opencity.commands.inspect import add_bands_argument
-from opencity.defaults import defaults
+from opencity.building.areas import asked_area
+from opencity.building.build import BuildResult, build_cloud
+from opencity.building.chunks import method_module
+from opencity.cloud.reader import cloud_folder
+from opencity.commands import command, source_options
+from opencity.io.names import CrsLike, LayerLike, RasterFile
+from opencity.io.outputs import PathLike
+from opencity.options.table import CHUNK_SIZE, DEVICE, METHOD
+from opencity.reporting import PROGRESS_BAR, Reporter
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    build = defaults("build")
-    add_source_arguments(parser)
-    add_bands_argument(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="CLOUD", help="a folder, NAME.opencity")
-    parser.add_argument(
-        "--extent", type=numbers(4), metavar="XMIN,YMIN,XMAX,YMAX", help="build only this area"
+class PaperOptions(TypedDict, total=False):
+    """The options of the paper's method."""
+
+    sam_model: PathLike | None
+    views: int | None
+    seed: int | None
+    points: int | None
+    sam_points: int | None
+    sam_crop_layers: int | None
+    crops: Literal["highlighted", "blanked"] | None
+    renderer: Literal["embree", "pyrender"] | None
+    sam_half: bool
+    whole_views: bool
+    flat_grid: bool
+
+
+@command
+def build(
+    source: PathLike,
+    output: PathLike,
+    *,
+    crs: "CrsLike | None" = None,
+    origin: Sequence[float] | None = None,
+    up: Literal["y", "z"] | None = None,
+    surface: PathLike | None = None,
+    output_crs: "CrsLike | None" = None,
+    skip_missing: bool = False,
+    bands: Sequence[int] | None = None,
+    encoding: str | None = None,
+    extent: Sequence[float] | None = None,
+    extent_crs: "CrsLike | None" = None,
+    area: "LayerLike | None" = None,
+    footprints: "LayerLike | None" = None,
+    layer_crs: "CrsLike | None" = None,
+    chunk_size: float = CHUNK_SIZE.default,
+    model: PathLike | None = None,
+    method: str = METHOD.default,
+    device: str = DEVICE.default,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    reporter: Reporter = PROGRESS_BAR,
+    **method_options: Unpack[PaperOptions],
+) -> BuildResult:
+    """Turn a mesh, tileset or orthophoto into the cloud `output`, a folder.
+
+    On an existing cloud the same call resumes, repairs damage, or adds a new area.
+
+    Example:
+        >>> corner = 550000, 5800000, 550030, 5800030
+        >>> opencity.build("town/town.obj", "corner.opencity", extent=corner).cloud.name
+        'corner.opencity'
+    """
+    options = source_options(
+        crs=crs,
+        origin=origin,
+        up=up,
+        surface=surface,
+        output_crs=output_crs,
+        skip_missing=skip_missing,
+        bands=bands,
+        encoding=encoding,
     )
-    parser.add_argument("--extent-crs", metavar="CRS", help="the extent's CRS, if not that of the results")
-    parser.add_argument("--area", metavar="VECTOR", help="build only within these polygons")
-    parser.add_argument(
-        "--footprints", metavar="VECTOR", help="also encode each of these buildings, as level 4"
+    given = {
+        name: value for name, value in method_options.items() if value is not None and value is not False
+    }
+    return build_cloud(
+        str(RasterFile.of(source)),
+        cloud_folder(output),
+        options,
+        method,
+        method_module(method).recipe(model, **given),
+        area=lambda opened: asked_area(opened, extent, extent_crs, area),
+        footprints=footprints,
+        chunk_size=chunk_size,
+        device=device,
+        scheduler=scheduler,
+        overwrite=overwrite,
+        reporter=reporter,
     )
-    parser.add_argument("--chunk-size", type=float, metavar="METRES", help=f"default: {build['chunk_size']}")
-    parser.add_argument("--model", metavar="NAME", help=f"a hub name or a folder (default: {build['model']})")
-    parser.add_argument("--method", choices=build["methods"], help=f"default: {build['method']}")
-    parser.add_argument("--device", choices=build["devices"], help=f"default: {build['device']}")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="build on this Dask cluster")
-    parser.add_argument("--overwrite", action="store_true", help="replace a cloud of other settings or area")
-    _add_paper_arguments(parser)
-
-
-def _add_paper_arguments(parser: argparse.ArgumentParser) -> None:
-    paper = defaults("paper")
-    usual, choices = paper["options"], paper["choices"]
-    add = parser.add_argument_group("--method paper", f"Its model is {paper['model']}.").add_argument
-    density = paper["fixed"]["cameras"]["views_a_square_km"]
-    for name, meaning in {
-        "seed": f"of the random views (default: {usual['seed']})",
-        "views": f"the number of views to keep (default: {density:,} a km²)",
-        "points": f"the most vertices to keep (default: {paper['points']:,})",
-        "sam-points": f"SAM's prompts along a side (default: {usual['sam_points']})",
-        "sam-crop-layers": f"how often SAM zooms in (default: {usual['sam_crop_layers']})",
-    }.items():
-        add(f"--{name}", type=int, metavar="N", help=meaning)
-    add("--sam-model", metavar="NAME", help=f"a hub name or a checkpoint (default: {usual['sam_model']})")
-    add(
-        "--sam-half",
-        action="store_true",
-        help="SAM's image encoder in 16 bits, which some hardware runs faster",
-    )
-    add("--renderer", choices=choices["renderer"], help=f"default: {usual['renderer']}")
-    add("--crops", choices=choices["crops"], help=f"a segment's background (default: {usual['crops']})")
-    add("--whole-views", action="store_true", help="level 0 alone, with no SAM")
-    add("--flat-grid", action="store_true", help="a flat grid for points, with no depth test")

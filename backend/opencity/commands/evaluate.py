@@ -1,48 +1,99 @@
-"""Measure how well a raster agrees with footprints, a field or events."""
+"""`evaluate` measures how well a raster agrees with the truth, beside what a dummy achieves."""
 
-import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
 
-from opencity.defaults import defaults
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_comparison_arguments(parser)
-    parser.add_argument("-o", "--output", metavar="R.json", required=True, help="the report")
-    parser.add_argument("--html", metavar="R.html", help="the report as a page; by default beside the JSON")
-    parser.add_argument("--field", help="the true values; with none, the polygons are footprints")
-    parser.add_argument("--positive", metavar="VALUE", help="the category that high scores should mean")
-    parser.add_argument("--events", action="store_true", help="the truth is the density of the points")
-    parser.add_argument("--sigma", type=float, metavar="METRES", help="how far each event is spread")
-    parser.add_argument("--same-units", action="store_true", help="the raster is in the truth's units")
-    add_label_arguments(parser)
-
-
-def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
-    """What `calibrate` shares."""
-    parser.add_argument("raster", metavar="RASTER", help="a score raster")
-    parser.add_argument("vector", metavar="VECTOR", help="the truth: polygons, lines or points, in any CRS")
-    parser.add_argument("--layer", metavar="NAME", help="the layer to read, where VECTOR holds several")
-    parser.add_argument("--band", type=int, help="the raster's band, counted from 1")
-    parser.add_argument("--by", choices=defaults("evaluate")["by_choices"], help="what counts as one sample")
-    parser.add_argument("--area", metavar="VECTOR", help="polygons that limit the comparison")
-    parser.add_argument("--bins", type=int, help="the number of quantiles")
+from opencity.analysis import metrics
+from opencity.analysis.labels import LabelOptions
+from opencity.analysis.metrics import Metrics, QuantileMatch
+from opencity.analysis.report.evaluation import evaluation_page
+from opencity.analysis.truth import Comparison, Truth
+from opencity.analysis.zonal import open_band
+from opencity.commands import command
+from opencity.io.html import write_report
+from opencity.io.names import LayerLike
+from opencity.io.outputs import PathLike
+from opencity.io.raster import UNITS_TAG, Raster
+from opencity.options.table import BAND, BINS, SIGMA
+from opencity.reporting import PROGRESS_BAR, Reporter
 
 
-def add_label_arguments(parser: argparse.ArgumentParser) -> None:
-    """What `calibrate` and `predict` share."""
-    group, choices = parser.add_argument_group("reading the field"), defaults("labels")
-    group.add_argument("--table", metavar="FILE", help="a CSV file, sheet or layer that holds the field")
-    group.add_argument("--key", metavar="FIELD", help="the layer's field that the table is joined by")
-    group.add_argument("--table-key", metavar="COLUMN", help="the table's key, if it has another name")
-    group.add_argument(
-        "--kind", choices=choices["kinds"], help="whether the values are numbers or categories"
-    )
-    group.add_argument(
-        "--decimal", choices=choices["decimal_marks"], help="the decimal mark of numbers in text"
-    )
-    for name, meaning in (
-        ("unknown", "codes for unknown, such as 9999"),
-        ("genuine", "values that only look like such codes"),
-    ):
-        group.add_argument(f"--{name}", nargs="+", action="extend", metavar="VALUE", help=meaning)
-    group.add_argument("--per-km2", action="store_true", help="divide counts by each polygon's area")
+@dataclass(frozen=True)
+class Evaluation:
+    report: Path
+    html: Path
+    metrics: Metrics
+    dummy: Metrics
+    count: int
+    """It says how many cells or features were compared."""
+
+
+@command
+def evaluate(
+    raster: Raster | PathLike,
+    vector: "LayerLike",
+    output: PathLike,
+    *,
+    field: str | None = None,
+    layer: str | None = None,
+    positive: str | None = None,
+    events: bool = False,
+    sigma: float = SIGMA.default,
+    by: str | None = None,
+    area: "LayerLike | None" = None,
+    band: int = BAND.default,
+    bins: int = BINS.default,
+    same_units: bool = False,
+    html: PathLike | None = None,
+    reporter: Reporter = PROGRESS_BAR,
+    **labels: Unpack[LabelOptions],
+) -> Evaluation:
+    """Hold `raster` against `vector`, and write the metrics to `output` as JSON and beside it as HTML.
+
+    With no `field` the polygons are footprints. Scores are matched to the truth's units by `bins` quantiles,
+    unless `same_units` is set or `calibrate` or `predict` made the raster.
+
+    Example:
+        >>> opencity.evaluate(cloud.score("building"), buildings, "check.json").metrics["roc_auc"] > 0.5
+        True
+    """
+    comparing, writing = reporter.split(4, 1)
+    truth = Truth(vector, layer, field, labels, by, area, positive, sigma if events else None)
+    with open_band(raster, band) as values:
+        comparison = truth.compare(values, comparing)
+    scores = comparison.pairs.scores
+    known = comparison.pairs.truth
+    matched = not (comparison.binary or same_units or UNITS_TAG in values.tags)
+    estimates = QuantileMatch.fit(scores, known, bins)(scores) if matched else scores
+    if comparison.binary:
+        found = metrics.binary_metrics(scores, known == 1)
+        dummy = metrics.dummy_binary_metrics(known == 1)
+    else:
+        found = metrics.regression_metrics(estimates, known, bins) | {
+            "spearman": metrics.spearman(scores, known)
+        }
+        dummy = metrics.dummy_regression_metrics(known, bins)
+    report = {
+        **found,
+        "dummy": dummy,
+        **_context(values, comparison),
+        "bins": bins,
+        "quantile_matched": matched,
+    }
+    writing.progress("Writing the report", 0)
+    files = write_report(output, html, report, evaluation_page(report, comparison, estimates))
+    reporter.progress("Writing the report", 1)
+    return Evaluation(*files, found, dummy, len(scores))
+
+
+def _context(band: Raster, comparison: Comparison) -> dict[str, Any]:
+    return {
+        "raster": Path(band.name).name,
+        "title": band.tags.get("TITLE"),
+        "caveat": band.tags.get("CAVEAT"),
+        "truth": comparison.name,
+        "by": comparison.by,
+        "count": len(comparison.pairs.truth),
+        "available": comparison.pairs.available,
+    }

@@ -1,1 +1,1 @@
-"""Prompts to point scores, to a grid, to a GeoTIFF."""
+"""Phrases to point scores, to a grid, to a GeoTIFF."""

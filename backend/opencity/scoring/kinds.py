@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opencity.cloud.reader import Chunks, Cloud
-from opencity.defaults import defaults
+from opencity.cloud.embeddings import unit_length
+from opencity.cloud.reader import StoredCloud
+from opencity.options import packaged
 from opencity.reporting import Reporter
-from opencity.scoring.wording import caption, embed_groups, model_language
+from opencity.scoring.phrases import caption, embed_groups, model_language
 
-THINGS = defaults("score")["things"]
+THINGS = packaged("vocabulary")["things"]
 
 _LEAST_COSINE = 0.3
 """A phrase this close to one of a thing's words, once all words are centred, names a kind of it."""
@@ -33,7 +34,7 @@ class Vocabulary:
     names: dict[str, np.ndarray]
 
     @staticmethod
-    def of(cloud: Cloud, language: str, reporter: Reporter) -> "Vocabulary":
+    def of(cloud: StoredCloud, language: str, reporter: Reporter) -> "Vocabulary":
         groups = captions(model_language(cloud, language, reporter))
         return Vocabulary(dict(zip(THINGS, embed_groups(cloud, groups, reporter), strict=True)))
 
@@ -46,7 +47,7 @@ class Vocabulary:
         words = np.concatenate(list(self.names.values()))
         things = [thing for thing, own in self.names.items() for _ in own]
         centre = words.mean(axis=0)
-        cosines = _unit(_unit(phrases) - centre) @ _unit(words - centre).T
+        cosines = unit_length(unit_length(phrases) - centre) @ unit_length(words - centre).T
         nearest = {things[word] for word in cosines.argmax(axis=1)}
         return nearest.pop() if len(nearest) == 1 and cosines.max(axis=1).min() >= _LEAST_COSINE else None
 
@@ -57,7 +58,7 @@ class Presence:
 
     thing: str
     vectors: np.ndarray
-    """(k, dimensions): the phrases, then the thing, then the other things."""
+    """It holds (k, dimensions): the phrases, then the thing, then the other things."""
     phrases: int
     _length: float
 
@@ -81,15 +82,14 @@ class Presence:
         sureness = ((leads - _NO_LEAD) / (full_lead - _NO_LEAD) - least) / (_SURE - least)
         return np.where(sureness > 0, sureness.clip(0, 1) ** 2, np.nan)
 
-    def survey(self, cloud: Cloud, levels: Sequence[int]) -> tuple[float, np.ndarray]:
+    def survey(self, cloud: StoredCloud, levels: Sequence[int]) -> tuple[float, np.ndarray]:
         """Return the lead of the scene's clearest places, and the similarities of places that show the thing.
 
         Leads differ from scene to scene, so no fixed threshold serves. A large cloud is sampled by chunk.
         """
-        entries = cloud.manifest.chunks
         parts: list[np.ndarray] = []
         points = 0
-        for chunk in Chunks(cloud, [entries[i] for i in np.random.default_rng(0).permutation(len(entries))]):
+        for chunk in cloud.shuffled_chunks():
             similarities = chunk.similarities(self.vectors, levels)
             leads = self.leads(similarities)
             shown = np.isfinite(self.weights(leads, _LEAST_FULL_LEAD)).any()
@@ -109,7 +109,3 @@ def captions(language: str) -> list[list[str]]:
     """Return each thing's words and kinds, put as the phrases of `language` are."""
     groups = ([*thing["words"], *thing.get("kinds", ())] for thing in THINGS.values())
     return [[caption(word, language) for word in group] for group in groups]
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

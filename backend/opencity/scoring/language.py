@@ -1,4 +1,4 @@
-"""The language that phrases are read in."""
+"""The language that phrases are read in, and its negations, which the model passes over."""
 
 import ctypes
 import locale
@@ -6,13 +6,14 @@ import os
 import plistlib
 import re
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-from opencity.defaults import defaults
 from opencity.errors import OpenCityError
+from opencity.options import packaged
 
 ENGLISH = "en"
-LANGUAGES = defaults("languages")
+LANGUAGES = packaged("languages")
 
 _VARIABLES = "LC_ALL", "LC_MESSAGES", "LANG"
 _MAC_PREFERENCES = "Library/Preferences/.GlobalPreferences.plist"
@@ -54,3 +55,43 @@ def _find(name: str) -> str | None:
         if start in (code, language["name"].lower(), *language.get("aliases", ())):
             return code
     return None
+
+
+LITERAL = re.compile(r"\[([^\[\]]*)\]")
+"""Words in square brackets are taken as they stand."""
+
+
+@dataclass(frozen=True)
+class Negation:
+    words: str
+    before: str
+    after: str
+    """These are the rest of the phrase on either side of `words`, as it was typed."""
+    reverses: bool
+    """It says whether the phrase is just the opposite of `after`."""
+
+
+def find_negation(phrase: str, language: str) -> Negation | None:
+    """Return the first negation in a cleaned phrase."""
+    text = LITERAL.sub(_masked, phrase)
+    text = re.sub(r"[^\w\0]|_", " ", text)
+    text = re.sub(_pattern(language, "names"), _masked, text)
+    found = re.search(_pattern(language, "opposites", "negations"), text)
+    if not found:
+        return None
+    before = phrase[: found.start()].strip(" ,;:-(\"'")
+    after = phrase[found.end() :].strip(" ,;:-)\"'.!")
+    opens = not before and re.fullmatch(_pattern(language, "opposites"), found[0])
+    plain = re.fullmatch(r"( \w+){1,2}\W*", phrase[found.end() :])
+    reverses = bool(opens and plain) and found[0].lower() not in LANGUAGES[language].get("ambiguous", ())
+    return Negation(phrase[found.start() : found.end()], before, after, reverses)
+
+
+def _pattern(language: str, *lists: str) -> str:
+    words = [word for entry in LANGUAGES.values() for name in lists for word in entry.get(name, ())]
+    words += [word for name in lists for word in LANGUAGES[language].get(f"own_{name}", ())]
+    return rf"(?i)\b(?:{'|'.join(sorted(words, key=len, reverse=True))})\b"
+
+
+def _masked(match: re.Match[str]) -> str:
+    return "\0" * len(match[0])

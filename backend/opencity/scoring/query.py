@@ -1,19 +1,27 @@
-"""What to look for: prompts, and the paper's equation 2."""
+"""From phrases to scores at a cloud's points, by the paper's equation 2. Every command scores this way."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from opencity.cloud.reader import Cloud
-from opencity.defaults import defaults
+from opencity.cloud.chunk import Chunk
+from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
+from opencity.options import packaged
 from opencity.reporting import Reporter
-from opencity.scoring.language import ENGLISH, choose_language
-from opencity.scoring.negation import Negation, find_negation
-from opencity.scoring.phrases import Phrases, Prompts, check_different, negation_error, prompt_list
-from opencity.scoring.wording import is_same_phrase, prompt_vectors
+from opencity.scoring.kinds import THINGS, Presence, Vocabulary
+from opencity.scoring.language import ENGLISH, Negation, choose_language, find_negation
+from opencity.scoring.phrases import (
+    Phrases,
+    Prompts,
+    check_different,
+    is_same_phrase,
+    negation_error,
+    prompt_list,
+    prompt_vectors,
+)
 
 AUTO = "auto"
 ALL = "all"
@@ -25,20 +33,20 @@ class Query:
     positive: Sequence[str]
     negative: Sequence[str]
     levels: Sequence[Sequence[int]] = ()
-    """On a cloud of the default method, the first of these choices that it has."""
+    """The first of these choices that a cloud has is taken, where presets choose its levels."""
     evidence: str = ""
     caveat: str = ""
     legend: Sequence[str] = ()
-    """Words for the lowest and the highest score."""
+    """These are words for the lowest and the highest score."""
     language: str = ENGLISH
     reading: str = ""
-    """A sentence for the user, where the phrase is not put to the model as it was typed."""
+    """This is a sentence for the user, where the phrase is not put to the model as it was typed."""
     compares: bool = False
-    """Whether the phrases may be kinds of one thing."""
+    """It says whether the phrases may be kinds of one thing."""
     subject: str | None = None
-    """That thing, where a preset names it."""
+    """A preset may name that thing."""
     among: str = AUTO
-    """What the user asks to rank: one of the things in `score.json`, `ALL` or `AUTO`."""
+    """It says what the user asks to rank: one of the things in `vocabulary.json`, `ALL` or `AUTO`."""
 
     @staticmethod
     def of(
@@ -46,32 +54,31 @@ class Query:
         negative: Prompts = None,
         preset: str | None = None,
         language: str | None = None,
-        among: str | None = None,
+        among: str = AUTO,
     ) -> "Query":
-        """Read the user's own prompts or a preset. With no negatives, a neutral background stands in."""
+        """Read the user's own phrases or a preset. With no negatives, a neutral background stands in."""
         language = choose_language(language)
-        among = among or AUTO
-        if among not in (choices := [AUTO, ALL, *defaults("score")["things"]]):
-            raise OpenCityError("--among", f"{among!r} is unknown", f"Choose among {', '.join(choices)}.")
         if preset is None:
             query = _own(prompt_list(positive), prompt_list(negative), language)
             return replace(query, language=language, among=among)
         if positive or negative:
-            raise OpenCityError("--preset", "prompts were given too", "Give a preset or prompts, not both.")
+            raise OpenCityError("--preset", "phrases were given too", "Give a preset or phrases, not both.")
         return replace(_preset(preset), among=among)
 
-    def vectors(self, cloud: Cloud, levels: Sequence[int], reporter: Reporter) -> np.ndarray:
+    def vectors(self, cloud: StoredCloud, levels: Sequence[int], reporter: Reporter) -> np.ndarray:
         """Return the embeddings (positives + negatives, dimensions)."""
         return prompt_vectors(cloud, [*self.positive, *self.negative], levels, reporter, self.language)
 
     def scores(self, similarities: np.ndarray) -> np.ndarray:
-        """Equation 2 (Bieri et al., 2025) of `similarities` (n, positives + negatives), at temperature 1."""
+        """Return equation 2 (Bieri et al., 2025) of `similarities` (n, positives + negatives), at temperature
+        1.
+        """
         strengths = np.exp(similarities)
         positive = (np.arange(strengths.shape[1]) < len(self.positive)).astype(strengths.dtype)
         return (strengths @ positive) / (strengths @ np.ones_like(positive))
 
-    def levels_on(self, cloud: Cloud, asked: Sequence[int] | None) -> list[int]:
-        own = self.levels if cloud.manifest.method == "fast" else ()
+    def levels_on(self, cloud: StoredCloud, asked: Sequence[int] | None) -> list[int]:
+        own = self.levels if cloud.manifest.properties.has_preset_levels else ()
         return cloud.levels(asked or next((it for it in own if set(it) <= set(cloud.manifest.levels)), None))
 
     def tags(self) -> dict[str, str]:
@@ -83,7 +90,7 @@ class Query:
 
 def _own(positive: Sequence[str], negative: Sequence[str], language: str) -> Query:
     if not positive:
-        raise OpenCityError("--positive", "no prompt was given", "Type what to look for, or choose a preset.")
+        raise OpenCityError("--positive", "no phrase was given", "Type what to look for, or choose a preset.")
     for text in positive:
         if negation := find_negation(text, language):
             if negation.reverses and len(positive) == 1 and not negative:
@@ -119,16 +126,90 @@ def _rewording(negation: Negation) -> str:
 
 
 def _background(positive: Sequence[str], language: str) -> list[str]:
-    words = defaults("score")["background"]
+    words = packaged("vocabulary")["background"]
     others = [word for word in words if not any(is_same_phrase(word, it, language) for it in positive)]
     return others or ["anything else"]
 
 
 def _preset(name: str) -> Query:
-    presets = defaults("presets")
+    presets = packaged("presets")
     key = "-".join(name.lower().replace("_", " ").split())
     if key not in presets:
         raise OpenCityError("--preset", f"{name!r} is unknown", f"Choose among {', '.join(presets)}.")
     preset = presets[key]
     implied = {"negative": _background(preset["positive"], ENGLISH), "compares": "subject" in preset}
     return Query(**implied | preset)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    query: Query
+    levels: Sequence[int]
+    among: str
+    """This is the thing that is ranked, or `ALL`."""
+    vectors: np.ndarray
+    """Its shape is (k, dimensions)."""
+    scores: Callable[[np.ndarray], np.ndarray]
+    """It leads from similarities (n, k) to scores (n,), which are NaN for places that are left out."""
+
+    @staticmethod
+    def of(query: Query, cloud: StoredCloud, asked: Sequence[int] | None, reporter: Reporter) -> "Scorer":
+        """Embed the query's phrases, and tell the user how they are read."""
+        levels = query.levels_on(cloud, asked)
+        for warning in filter(None, (query.caveat, query.reading)):
+            reporter.warn(warning)
+        vectors = query.vectors(cloud, levels, reporter)
+        plain = Scorer(query, levels, ALL, vectors, query.scores)
+        if not _may_compare_kinds(query, cloud, levels):
+            return plain
+        vocabulary = Vocabulary.of(cloud, query.language, reporter)
+        thing = query.among if query.among != AUTO else query.subject or vocabulary.common_thing(vectors)
+        if thing is None:
+            return plain
+        presence = Presence.of(thing, vectors, vocabulary)
+        scores = _scores_among(presence, query, cloud, levels)
+        reporter.info(f"Only {THINGS[thing]['title'].lower()} are ranked. Other places are left out.")
+        return Scorer(query, levels, thing, presence.vectors, scores)
+
+    def __call__(self, chunk: Chunk) -> np.ndarray:
+        """Return the scores of a chunk's points."""
+        return self.scores(chunk.similarities(self.vectors, self.levels))
+
+    def tags(self) -> dict[str, str]:
+        """Return what a result records of how it was scored."""
+        own = {"TITLE": self.query.title, "LEVELS": str(self.levels), "AMONG": self.among}
+        return own | self.query.tags()
+
+
+def _may_compare_kinds(query: Query, cloud: StoredCloud, levels: Sequence[int]) -> bool:
+    """Whole views show many things at once, and footprints show only buildings, so neither needs it."""
+    if query.among != AUTO:
+        return query.among != ALL
+    return query.compares and bool(cloud.manifest.properties.pooled_levels & set(levels))
+
+
+def _scores_among(
+    presence: Presence, query: Query, cloud: StoredCloud, levels: Sequence[int]
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Return equation 2, limited so that a doubtful place stays away from both ends of the ranking."""
+    full_lead, sample = presence.survey(cloud, levels)
+    if not len(sample):
+        cause = f"the model finds no {THINGS[presence.thing]['title'].lower()} to compare in this cloud"
+        raise OpenCityError(cloud.path, cause, f"To rank every place instead, set --among to {ALL}.")
+
+    def weights(similarities: np.ndarray) -> np.ndarray:
+        return presence.weights(presence.leads(similarities), full_lead)
+
+    def plain(similarities: np.ndarray) -> np.ndarray:
+        return query.scores(similarities[:, : presence.phrases])
+
+    typical = plain(sample).astype(float)
+    mean = np.average(typical, weights=weights(sample))
+    deviation = np.sqrt(np.average((typical - mean) ** 2, weights=weights(sample)))
+
+    def scores(similarities: np.ndarray) -> np.ndarray:
+        weight = weights(similarities)
+        reach = deviation * weight / np.maximum(1 - weight, 1e-6)
+        return plain(similarities).clip(mean - reach, mean + reach).astype(np.float32)
+
+    return scores

@@ -11,7 +11,7 @@ from opencity.sources import limits
 
 UTF8_NAME = 0x800
 SMALL_BYTES = 64_000_000
-"""Below this a member may be packed as tightly as it likes, as a blank picture is."""
+"""Below this a member may be packed as tightly as it likes, as a blank image is."""
 
 
 class Archive:

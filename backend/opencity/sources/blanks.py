@@ -1,4 +1,4 @@
-"""Blanks: areas of one exact colour that are no picture of the city, such as collars and painted grey.
+"""Blanks: areas of one exact colour that are no image of the city, such as collars and painted grey.
 
 Real surfaces can be flat too, since sensors saturate and JPEG smooths. So a flat area is a blank only if its
 place or size gives it away. docs/blanks.md has the rule in words.
@@ -13,9 +13,9 @@ import numpy as np
 from scipy import ndimage
 
 CONTEXT_METRES = 100
-"""How far round an area the picture must be known for `find_blanks` to judge that area."""
+"""It says how far round an area the image must be known for `find_blanks` to judge that area."""
 CONTEXT_CELL = 0.4
-"""That picture needs no finer pixels than this, in metres."""
+"""That image needs no finer pixels than this, in metres."""
 
 _SEARCHED_PIXELS = 1 << 21
 _LEAST_PIXELS = 16
@@ -31,7 +31,7 @@ class FlatArea:
     colour: tuple[int, ...]
     window: tuple[slice, slice]
     mask: np.ndarray
-    """Its pixels in the window, with any fringe that compression has left."""
+    """This holds its pixels in the window, with any fringe that compression has left."""
     purity: float
     """The share of exactly this colour among the connected pixels of nearly this colour.
 
@@ -48,12 +48,12 @@ class FlatArea:
 
     @property
     def clipped(self) -> bool:
-        """Whether it is black or white, which are the usual fills and also what a sensor clips to."""
+        """Return whether it is black or white, which are the usual fills and also what a sensor clips to."""
         return self.black or min(self.colour) >= 253
 
     @property
     def saturated(self) -> bool:
-        """Whether each band is empty or full, as in black, white or magenta."""
+        """Return whether each band is empty or full, as in black, white or magenta."""
         return all(value <= 2 or value >= 253 for value in self.colour)
 
     @property
@@ -77,7 +77,9 @@ class BlankSearch:
     def flat_areas(
         self, used: tuple[np.ndarray, np.ndarray] | None = None, square_metres: float = 1
     ) -> Iterator[FlatArea]:
-        """Those from this size up that may be blanks, and that hold a pixel of `used` (rows, columns)."""
+        """Yield those from this size up that may be blanks, and that hold a pixel of `used` (rows,
+        columns).
+        """
         stride = self._stride
         labels, _ = ndimage.label(self._flat)
         sizes = np.bincount(labels[self._flat], minlength=1)
@@ -97,7 +99,7 @@ class BlankSearch:
                     yield area
 
     def is_paint(self, area: FlatArea) -> bool:
-        """Whether it is grey that stands where no photo saw, wherever in the image it lies."""
+        """Return whether it is grey that stands where no photo saw, wherever in the image it lies."""
         if area.colour in _MAKERS_GREYS and self._in_colour:
             return True
         if not area.neutral or area.clipped:
@@ -105,11 +107,11 @@ class BlankSearch:
         return self._square_metres(area) >= 100 and area.purity >= 0.9 and self._is_in_photo(area)
 
     def is_collar(self, area: FlatArea, outside: np.ndarray) -> bool:
-        """Whether it lies round the picture and not in it, or is too large for a roof or a shadow."""
+        """Return whether it lies round the image and not in it, or is too large for a roof or a shadow."""
         rim = ndimage.binary_dilation(area.mask) & ~area.mask
         outer = (rim & outside[area.window]).sum() * self._metres
         inner = (rim & self.valid[area.window]).sum() * self._metres
-        # A roof that the edge cuts has picture on three sides. A collar has more outside than picture.
+        # A roof that the edge cuts has image on three sides. A collar has more outside than image.
         surrounds = outer >= 80 and outer >= 0.9 * inner
         cuts_corner = outer >= 25 and outer >= 1.05 * inner
         if not (area.saturated and (surrounds or cuts_corner)) and area.purity < 0.8:
@@ -125,7 +127,10 @@ class BlankSearch:
         return found and (area.clipped or self._is_in_photo(area))
 
     def _area(self, seed: np.ndarray, box: np.ndarray) -> FlatArea:
-        """The area round the pixel `seed`. Thin tips may reach far beyond the `box` of its flat pixels."""
+        """Return the area round the pixel `seed`.
+
+        Thin tips may reach far beyond the `box` of its flat pixels.
+        """
         margin = 2 * _JPEG_BLOCK
         while True:
             low = (box[0] - margin).clip(0)
@@ -150,11 +155,14 @@ class BlankSearch:
         return area.mask.sum() * self._metres**2
 
     def _spans(self, mask: np.ndarray) -> np.ndarray:
-        """The metres that `mask` covers across and down."""
+        """Return the metres that `mask` covers across and down."""
         return np.array([mask.any(axis=axis).sum() for axis in (0, 1)]) * self._metres
 
     def _is_in_photo(self, area: FlatArea) -> bool:
-        """Whether the rest has grain. In a drawing every surface is flat, and none is a blank for that."""
+        """Return whether the rest has grain.
+
+        In a drawing every surface is flat, and none is a blank for that.
+        """
         other = (self._thinned != np.reshape(area.colour, (3, 1, 1))).any(axis=0)
         rest = self._thinned_valid & other & self._thinned.any(axis=0)  # Black pads an atlas.
         if not rest.any():
@@ -168,7 +176,10 @@ class BlankSearch:
 
 
 def find_blanks(rgb: np.ndarray, valid: np.ndarray, outside: np.ndarray, metres: float) -> np.ndarray:
-    """The blank pixels of an image from above. `outside` marks where the imagery is known to have ended."""
+    """Return the blank pixels of an image from above.
+
+    `outside` marks where the imagery is known to have ended.
+    """
     search = BlankSearch(rgb, valid, metres)
     blank = np.zeros_like(valid)
     for area in search.flat_areas(square_metres=20):
@@ -178,7 +189,7 @@ def find_blanks(rgb: np.ndarray, valid: np.ndarray, outside: np.ndarray, metres:
 
 
 def flat_pixels(bands: np.ndarray) -> np.ndarray:
-    """The pixels of (bands, rows, columns) that equal all of their eight neighbours."""
+    """Return the pixels of (bands, rows, columns) that equal all of their eight neighbours."""
     padded = np.pad(bands, ((0, 0), (1, 1), (1, 1)), mode="edge")
     middle = padded[:, :, 1:-1]
     across = ((middle == padded[:, :, :-2]) & (middle == padded[:, :, 2:])).all(axis=0)
@@ -194,7 +205,7 @@ def _component(mask: np.ndarray, seed: tuple[int, ...]) -> np.ndarray:
 def _with_fringe(area: FlatArea, distance: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """Add JPEG's ringing, unless the area ends in a clean step. `distance` is from the area's colour."""
     steps = ndimage.maximum_filter(distance, _JPEG_BLOCK - 1)
-    # Ripples grow with the step beside them. Much of a real picture is near a grey, so less is taken there.
+    # Ripples grow with the step beside them. Much of a real image is near a grey, so less is taken there.
     ringing = valid & (distance <= _NOISE + steps // (5 if area.saturated else 16))
     core = area.mask
     rim = ndimage.binary_dilation(core) & ~core & valid

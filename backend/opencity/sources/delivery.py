@@ -5,22 +5,25 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from opencity.errors import OpenCityError
-from opencity.raster_file import RasterFile
+from opencity.io.names import RasterFile
 from opencity.sources import limits
 from opencity.sources.archive import Archive
 from opencity.sources.files import Entry, head_and_tail, with_encoding
+from opencity.sources.formats import (
+    ARCHIVES,
+    FORMATS,
+    MODELS,
+    ORTHOPHOTO,
+    REMEDIES,
+    TILES,
+    UNREAD_BY_CONTENT,
+    UNREAD_BY_SUFFIX,
+    Format,
+)
 from opencity.sources.place.sidecars import is_sidecar
-from opencity.sources.unread import refusal
 
-Kind = Literal["tiles", "models", "ortho"]
-
-ARCHIVES = (".zip", ".3tz", ".kmz")
-TILE_FILES = (".b3dm", ".cmpt", ".i3dm", ".pnts")
-MODELS = (".obj", ".glb", ".gltf", ".ply")
-RASTERS = (".tif", ".tiff", ".jp2", ".img", ".asc")
 PICTURES = (".jpg", ".jpeg", ".png", ".webp")
 PLACE_FILES = (".jgw", ".jpgw", ".jpw", ".jpegw", ".pgw", ".pngw", ".wld", ".xml")
 
@@ -28,21 +31,24 @@ PLACE_FILES = (".jgw", ".jpgw", ".jpw", ".jpegw", ".pgw", ".pngw", ".wld", ".xml
 @dataclass(frozen=True)
 class Delivery:
     subject: Entry
-    """What the user named."""
-    kind: Kind
+    """It says what the user named."""
+    format: Format
     files: list[Entry]
+    table: str | None = None
+    """This is the raster that is meant, where a file holds several."""
 
 
 def find_delivery(path: Path, encoding: str | None = None) -> Delivery:
     subject = find_entry(path, encoding)
     if subject.suffix == ".kmz" and (documents := _top_document(subject)):
-        return Delivery(subject, "ortho", documents)
+        return Delivery(subject, ORTHOPHOTO, documents)
     if subject.is_folder():
         return _in_folder(subject)
-    if subject.suffix in TILE_FILES or _is_tileset(subject):
-        return Delivery(subject, "tiles", [subject])
-    if subject.suffix in MODELS:
-        return Delivery(subject, "models", [subject])
+    if _is_tileset(subject):
+        return Delivery(subject, TILES, [subject])
+    for each in FORMATS:
+        if subject.suffix in each.suffixes:
+            return Delivery(subject, each, [subject])
     if subject.path.name.lower() == "metadata.xml":
         return _in_folder(subject.parent)
     if is_sidecar(subject):
@@ -57,7 +63,7 @@ def find_delivery(path: Path, encoding: str | None = None) -> Delivery:
             "is not a 3D Tiles tileset, or is cut off",
             "Choose the tileset.json at the top of the export.",
         )
-    return Delivery(subject, "ortho", [subject])
+    return Delivery(subject, ORTHOPHOTO, [subject])
 
 
 def find_rasters(path: Path, encoding: str | None = None) -> list[Entry]:
@@ -88,21 +94,21 @@ def _in_folder(folder: Entry) -> Delivery:
         return _one_tileset(folder, top)
     files = list(_walk(folder))
     if meshes := _meshes(files, ".obj"):
-        return Delivery(folder, "models", meshes)
+        return Delivery(folder, MODELS, meshes)
     if tilesets := _tilesets(files):
         return _one_tileset(folder, tilesets)
     if meshes := _meshes(files, ".glb", ".gltf") or _meshes(files, ".ply"):
-        return Delivery(folder, "models", meshes)
+        return Delivery(folder, MODELS, meshes)
     unread = {file: error for file in files if (error := refusal(file))}
     # The TIFFs below a CityGML or CityJSON file are its textures.
     models = {file.path.parent for file in unread if file.suffix in (".gml", ".json")}
     if rasters := [file for file in _rasters(files) if models.isdisjoint(file.path.parents)]:
-        return Delivery(folder, "ortho", rasters)
+        return Delivery(folder, ORTHOPHOTO, rasters)
     archives = [file for file in files if file.suffix in (".zip", ".3tz")]
     overlays = [file for file in files if file.suffix == ".kmz" and file.archive is None]
     if overlays and not archives and not unread:
         documents = [it for file in overlays for it in _top_document(find_entry(file.path, file.encoding))]
-        return Delivery(folder, "ortho", documents)
+        return Delivery(folder, ORTHOPHOTO, documents)
     if len(archives) == 1 and folder.archive is None:
         return find_delivery(archives[0].path, folder.encoding)
     if archives:
@@ -121,11 +127,14 @@ def _top_document(kmz: Entry) -> list[Entry]:
 
 
 def _walk(folder: Entry) -> Iterator[Entry]:
-    """Every file, the shallowest first."""
-    level, seen, count = [folder], set(), 0
+    """Yield every file, the shallowest first."""
+    level = [folder]
+    seen = set()
+    count = 0
     for depth in range(limits.DEPTH.most + 2):
         limits.DEPTH.check(depth if level else 0, folder)
-        folders, level = level, []
+        folders = level
+        level = []
         for child in (child for each in folders for child in each.children()):
             count += 1
             limits.FILES.check(count, folder)
@@ -141,7 +150,7 @@ def _is_tileset(file: Entry) -> bool:
 
 
 def _tilesets(files: list[Entry]) -> list[Entry]:
-    """The shallowest ones, from `files` in the order of `_walk`."""
+    """Return the shallowest ones, from `files` in the order of `_walk`."""
     found: list[Entry] = []
     for file in files:
         if found and len(file.path.parts) > len(found[0].path.parts):
@@ -157,7 +166,7 @@ def _one_tileset(folder: Entry, tilesets: list[Entry]) -> Delivery:
         raise OpenCityError(
             folder, f"holds {len(tilesets):,} tilesets, such as {names}", "Choose one of them."
         )
-    return Delivery(folder, "tiles", tilesets)
+    return Delivery(folder, TILES, tilesets)
 
 
 def _meshes(files: list[Entry], *suffixes: str) -> list[Entry]:
@@ -168,7 +177,7 @@ def _meshes(files: list[Entry], *suffixes: str) -> list[Entry]:
 
 
 def _rasters(files: list[Entry]) -> list[Entry]:
-    """Tiles rather than a VRT of the same tiles, and pictures only with a file that places them."""
+    """Return tiles rather than a VRT of the same tiles, and images only with a file that places them."""
     placed = {
         (file.path.parent, file.path.name.lower().split(".")[0])
         for file in files
@@ -177,16 +186,27 @@ def _rasters(files: list[Entry]) -> list[Entry]:
     tiles = [
         file
         for file in files
-        if file.suffix in RASTERS
+        if file.suffix in ORTHOPHOTO.suffixes
         or (file.suffix in PICTURES and (file.path.parent, file.path.name.lower().split(".")[0]) in placed)
     ]
     return tiles or [file for file in files if file.suffix == ".vrt"] or list(filter(_holds_tiles, files))
 
 
 def _holds_tiles(file: Entry) -> bool:
-    """Whether a file is a database of raster tiles. A GeoPackage beside a delivery mostly holds its index."""
+    """Return whether a file is a database of raster tiles.
+
+    A GeoPackage beside a delivery mostly holds its index.
+    """
     if file.suffix not in (".gpkg", ".mbtiles"):
         return False
     from opencity.sources.ortho.gdal import is_raster
 
     return is_raster(file)
+
+
+def refusal(file: Entry) -> OpenCityError | None:
+    name = "I3S (SLPK)" if "SceneServer" in file.path.parts else UNREAD_BY_SUFFIX.get(file.suffix)
+    if name is None and file.suffix in (".gml", ".xml", ".json", ".jsonl") and file.size:
+        content = head_and_tail(file).lower()
+        name = next((name for sign, name in UNREAD_BY_CONTENT.items() if sign in content), None)
+    return OpenCityError(file, f"is {name}, which is not read", REMEDIES[name]) if name else None

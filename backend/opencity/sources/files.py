@@ -43,7 +43,7 @@ class Entry:
 
     @property
     def on_disk(self) -> Path:
-        """The file itself, or the archive that holds it."""
+        """Return the file itself, or the archive that holds it."""
         return self.archive.path if self.archive else self.path
 
     @property
@@ -54,7 +54,7 @@ class Entry:
 
     @property
     def stamp(self) -> str:
-        """Changes when the file is written or moved."""
+        """It changes when the file is written or moved."""
         if self.archive:
             return f"{self.path}|{self.size}|{self.archive.members[self.path].CRC}"
         status = self.path.stat()
@@ -68,7 +68,10 @@ class Entry:
         return self.path in self.archive.folders if self.archive else os.path.isdir(self.path)  # noqa: PTH112
 
     def children(self) -> list["Entry"]:
-        """By name, without what systems hide. Empty for a folder that may not be listed."""
+        """Return its entries by name, without what systems hide.
+
+        Empty for a folder that may not be listed.
+        """
         names: Iterable[str] = ()
         with suppress(OSError):
             names = self.archive.folders.get(self.path, ()) if self.archive else os.listdir(self.path)  # noqa: PTH208
@@ -80,7 +83,10 @@ class Entry:
         return self.archive.open(self.path) if self.archive else self.path.open("rb")
 
     def read(self) -> memoryview:
-        """The content, without any gzip wrapper. A file on disk is mapped, so only what is used is read."""
+        """Return the content, without any gzip wrapper.
+
+        A file on disk is mapped, so only what is used is read.
+        """
         with limits.reading(self):
             if self.size == 0:
                 raise OpenCityError(self, "is empty", "Copy or export it again.")
@@ -94,7 +100,9 @@ class Entry:
             return _gunzip(content, self) if content[:2] == b"\x1f\x8b" else content
 
     def find(self, reference: str) -> "Entry | None":
-        """The file that this one calls `reference`, whatever its slashes, letter case and code page."""
+        """Return the file that this one calls `reference`, whatever its slashes, letter case and code
+        page.
+        """
         if re.match(r"[a-z][a-z0-9+.-]+://", reference, re.IGNORECASE) and reference[:5].lower() != "file:":
             raise OpenCityError(
                 self,
@@ -130,7 +138,7 @@ class Entry:
         return self._child(matches[0]) if matches else None
 
 
-class Links:
+class References:
     """Finds the textures, materials and buffers of one mesh file, and remembers what was asked for."""
 
     def __init__(self, file: Entry) -> None:
@@ -170,7 +178,7 @@ class Links:
 
 
 def local_file(reference: str) -> Entry | None:
-    """The file at an absolute path, unless that names a server, which even a look would contact."""
+    """Return the file at an absolute path, unless that names a server, which even a look would contact."""
     on_server = re.match(r"[\\/]{2}", reference)
     file = Entry(Path(reference))
     return file if not on_server and file.path.is_absolute() and file.is_file() else None
@@ -199,7 +207,7 @@ def _ambiguous(subject: Entry, cause: str) -> OpenCityError:
 
 
 def plain_text(data: bytes | memoryview) -> str:
-    """The text of a file that people edit, and may save as UTF-16."""
+    """Return the text of a file that people edit, and may save as UTF-16."""
     content = text(data).rstrip("\0\x1a")
     if "\0" in content:
         raise limits.DamageError("it is not plain text; if it is UTF-16, save it as UTF-8")

@@ -1,4 +1,4 @@
-"""Short names for content: they change when it does, and not when it is moved or copied."""
+"""Short names for content, which change when it does, and not when it is moved or copied."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ BLOCK_BYTES = 4096
 
 
 def digest(items: Iterable[object]) -> str:
-    """Of bytes, and of values that print the same in every run."""
+    """Return a digest of bytes, and of values that print the same in every run."""
     summary = hashlib.sha256()
     for item in items:
         summary.update(item if isinstance(item, bytes | memoryview) else ascii(item).encode())
@@ -21,7 +21,10 @@ def digest(items: Iterable[object]) -> str:
 
 
 def files_digest(files: Sequence[Entry]) -> str:
-    """Of every byte, up to a budget. A larger city is judged by file sizes and evenly spread samples."""
+    """Return a digest of every byte, up to a budget.
+
+    A larger city is judged by file sizes and evenly spread samples.
+    """
     share = min(BUDGET_BYTES / max(sum(file.size for file in files), 1), 1)
     return digest(item for file in files for item in _samples(file, share))
 

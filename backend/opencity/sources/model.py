@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
-from opencity.space import Box, Frame
+from opencity.geometry import Box, Frame
 
 if TYPE_CHECKING:
     import shapely
@@ -25,10 +25,10 @@ class SourceOptions:
     up: Literal["y", "z"] | None = None
     surface: str | None = None
     output_crs: str | Frame | None = None
-    """A CRS for the results, or the frame of the cloud for which the source is opened again."""
+    """This is a CRS for the results, or the frame of the cloud for which the source is opened again."""
     skip_missing: bool = False
     bands: tuple[int, ...] | None = None
-    """An orthophoto's red, green and blue bands, or its one grey band, counted from 1."""
+    """These are an orthophoto's red, green and blue bands, or its one grey band, counted from 1."""
     encoding: str | None = None
     """The encoding of file names that a mesh or zip does not store as UTF-8."""
 
@@ -38,15 +38,17 @@ class Mesh:
     """Triangles that share one texture, or that have vertex colours."""
 
     vertices: np.ndarray
-    """(n, 3) float64, finite, in the frame's metres."""
+    """It holds (n, 3) float64, finite, in the frame's metres."""
     faces: np.ndarray
-    """(m, 3) int32 indices into `vertices`; at least one."""
+    """It holds (m, 3) int32 indices into `vertices`; at least one."""
     uv: np.ndarray | None = None
-    """(n, 2) float32. (0, 0) is the texture's top left and (1, 1) its bottom right; beyond, it repeats."""
+    """It holds (n, 2) float32. (0, 0) is the texture's top left and (1, 1) its bottom right; beyond, it
+    repeats.
+    """
     texture: np.ndarray | None = None
-    """(height, width, 3 or 4) uint8 sRGB. Where a fourth channel is below 128 there is no data."""
+    """It holds (height, width, 3 or 4) uint8 sRGB. Where a fourth channel is below 128 there is no data."""
     colours: np.ndarray | None = None
-    """(n, 3) uint8 sRGB, for a mesh with no texture."""
+    """It holds (n, 3) uint8 sRGB, for a mesh with no texture."""
 
 
 class Part(Protocol):
@@ -54,11 +56,11 @@ class Part(Protocol):
 
     @property
     def key(self) -> str:
-        """Unique in its source, and the same in every run."""
+        """It is unique in its source, and the same in every run."""
 
     @property
     def bounds(self) -> Box:
-        """Finite, and sure to hold every vertex."""
+        """It is finite, and sure to hold every vertex."""
 
     def load(self) -> list[Mesh]:
         """Decode the part. Safe to call from several threads; may be empty."""
@@ -72,26 +74,28 @@ class Source:
     format: str
     frame: Frame
     crs_origin: str
-    """Where the place came from, in words."""
+    """It says where the place came from, in words."""
     parts: Sequence[Part]
     fingerprint: str
-    """Changes when the source's files do, but not when they are merely moved or copied."""
+    """It changes when the source's files do, but not when they are merely moved or copied."""
     flat: bool = False
-    """An orthophoto. Even draped it has no true sides, so oblique views only mislead."""
+    """It marks an orthophoto. Even draped it has no true sides, so oblique views only mislead."""
     missing: tuple[str, ...] = ()
-    """Tiles and textures that were left out."""
+    """These are the tiles and textures that were left out."""
     warnings: tuple[str, ...] = ()
-    """What the user should know about the reading, in whole sentences."""
+    """It says what the user should know about the reading, in whole sentences."""
     triangles: int = 0
-    """In all parts together; 0 for an orthophoto."""
+    """It is in all parts together; 0 for an orthophoto."""
     texel: Callable[[], float] = lambda: inf
-    """Measures the usual size of a texel as stored, in metres."""
+    """It measures the usual size of a texel as stored, in metres."""
     files: tuple[Path, ...] = ()
-    """Every file on disk that the source is read from, with textures, sidecars and companions."""
+    """It lists every file on disk that the source is read from, with textures, sidecars and companions."""
     content: tuple["Entry", ...] = ()
-    """The files that `fingerprint` only samples if they are large. A cloud records all their bytes."""
+    """This holds the files that `fingerprint` only samples if they are large. A cloud records all their
+    bytes.
+    """
     outline: Callable[[], "shapely.Geometry"] | None = None
-    """Draws the ground that it covers, where that is known better than by the boxes of its parts."""
+    """It draws the ground that it covers, where that is known better than by the boxes of its parts."""
 
     @property
     def bounds(self) -> Box:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opencity.errors import OpenCityError
+from opencity.geometry import Box
 from opencity.sources.files import Entry
 from opencity.sources.model import Mesh
-from opencity.sources.patch import Patch, texel_size
 from opencity.sources.place.placement import Placement
-from opencity.space import Box
+from opencity.sources.primitive import Primitive, texel_size
 
 SAMPLED_PARTS = 12
 
@@ -20,23 +20,26 @@ class MeshPart:
     key: str
     bounds: Box
     file: Entry
-    patches: Callable[[], list[Patch]]
+    primitives: Callable[[], list[Primitive]]
     placement: Placement
     resolution: float
 
     def load(self) -> list[Mesh]:
-        meshes = [patch.mesh(self.resolution) for patch in self.placed()]
+        meshes = [primitive.mesh(self.resolution) for primitive in self.placed()]
         if not all(holds(self.bounds, mesh.vertices) for mesh in meshes):
             raise OpenCityError(self.file, "has vertices outside the box that it states", "Export it again.")
         return meshes
 
-    def placed(self) -> list[Patch]:
-        return [replace(patch, vertices=self.placement.to_frame(patch.vertices)) for patch in self.patches()]
+    def placed(self) -> list[Primitive]:
+        return [
+            replace(primitive, vertices=self.placement.to_frame(primitive.vertices))
+            for primitive in self.primitives()
+        ]
 
 
 def usual_texel(parts: Sequence[MeshPart]) -> float:
     return texel_size(
-        [patch for part in parts[:: len(parts) // SAMPLED_PARTS + 1] for patch in part.placed()]
+        [primitive for part in parts[:: len(parts) // SAMPLED_PARTS + 1] for primitive in part.placed()]
     )
 
 

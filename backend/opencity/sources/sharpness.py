@@ -28,7 +28,7 @@ def check_sharpness(source: Source, texel: float) -> None:
 
 
 def _is_drawn(source: Source) -> bool:
-    """Whether most faces have one plain colour each. Their edges are sharp, however large they are."""
+    """Return whether most faces have one plain colour each. Their edges are sharp, however large they are."""
     parts = source.parts[:: len(source.parts) // SAMPLED_PARTS + 1]
     plain = 0
     faces = 0

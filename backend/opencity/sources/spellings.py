@@ -41,7 +41,7 @@ def is_undecoded(name: str) -> bool:
 
 
 def as_bytes(name: str) -> bytes:
-    """The bytes that `name` was read from. JSON can also spell surrogates that stand for no byte."""
+    """Return the bytes that `name` was read from. JSON can also spell surrogates that stand for no byte."""
     return re.sub("[\ud800-\udc7f\udd00-\udfff]", "?", name).encode(errors="surrogateescape")
 
 
@@ -55,7 +55,10 @@ def _digits(name: str) -> str:
 
 
 def _fits(name: str, undecoded: str) -> bool:
-    """Whether a code page may spell `name` so. East Asian letters take two bytes there, and others one."""
+    """Return whether a code page may spell `name` so.
+
+    East Asian letters take two bytes there, and others one.
+    """
     if not is_undecoded(undecoded):
         return False
     raw = as_bytes(undecoded)

@@ -1,4 +1,4 @@
-"""Pictures on a mesh: checked cheaply at opening, and decoded no finer than the views need."""
+"""Images on a mesh: checked cheaply at opening, and decoded no finer than the views need."""
 
 import io
 import struct
@@ -22,7 +22,7 @@ KTX2 = b"\xabKTX 20\xbb"
 SHARED_BYTES = 250_000_000
 LARGE_PIXELS = 4096**2
 MARGIN = 8
-"""Texels kept round a cut-out, for the renderer's filter."""
+"""These are the texels kept round a cut-out, for the renderer's filter."""
 
 _READERS: dict[bytes, Callable[[io.BytesIO], Image.Image]] = {
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
@@ -35,7 +35,7 @@ _READERS: dict[bytes, Callable[[io.BytesIO], Image.Image]] = {
 
 
 @dataclass(frozen=True)
-class Picture:
+class Texture:
     """An undecoded texture: all of `file`, or the `data` embedded in it."""
 
     file: Entry
@@ -47,11 +47,11 @@ class Picture:
         return self.file.read() if self.data is None else self.data
 
     def size(self) -> tuple[int, int]:
-        """Width and height."""
+        """Return width and height."""
         with limits.reading(self.file):
             content = self.content()
             if content[:8] == KTX2:
-                with limits.decoding("a picture", struct.error):
+                with limits.decoding("an image", struct.error):
                     width, height = struct.unpack_from("<2I", content, 20)
             else:
                 width, height = self._open(content).size
@@ -59,15 +59,15 @@ class Picture:
         return width, height
 
     def check(self) -> None:
-        """Refuse a picture that is too large, of an unknown kind or cut off, without decoding it."""
+        """Refuse an image that is too large, of an unknown kind or cut off, without decoding it."""
         self.size()
         content = bytes(self.content())
         jpeg_cut = content[:2] == b"\xff\xd8" and content.rfind(b"\xff\xd9") < content.rfind(b"\xff\xda")
         if jpeg_cut or (content[:2] == b"\x89P" and content.rfind(b"IEND") < 0):
-            raise OpenCityError(self.file, "the picture is cut off", "Copy or export it again.")
+            raise OpenCityError(self.file, "the image is cut off", "Copy or export it again.")
 
     def pixels(self, shrink: int) -> np.ndarray:
-        """Averaged over `shrink` texels each way. Several parts may share the array."""
+        """Return the pixels, averaged over `shrink` texels each way. Several parts may share the array."""
         width, height = self.size()
         size = max(width // shrink, 1), max(height // shrink, 1)
         # Large ones go one at a time, to bound memory.
@@ -96,7 +96,7 @@ class Picture:
             content = self.content()
             image = _from_ktx2(content) if content[:8] == KTX2 else self._open(content)
             drafted = image.draft("RGB", size)
-            with limits.decoding("a picture", Exception):
+            with limits.decoding("an image", Exception):
                 image.load()
             if image.mode.startswith("I;16"):
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
@@ -116,18 +116,22 @@ class Picture:
                 "Export the mesh with JPEG textures.",
             )
         stream = io.BytesIO(content)
-        with limits.decoding("a picture", Exception):  # Pillow's readers fail with any type.
+        with limits.decoding("an image", Exception):  # Pillow's readers fail with any type.
             return reader(stream)
 
 
 _shared: OrderedDict[tuple[str, tuple[int, int], bool], np.ndarray] = OrderedDict()
-_shared_lock, _large_lock = threading.Lock(), threading.Lock()
+_shared_lock = threading.Lock()
+_large_lock = threading.Lock()
 
 
 def cut_out(pixels: np.ndarray, uv: np.ndarray, wrap: tuple[Wrap, Wrap]) -> tuple[np.ndarray, np.ndarray]:
-    """The piece of a texture that `uv` uses, with clamping and mirroring drawn in, and `uv` within it."""
+    """Return the piece of a texture that `uv` uses, with clamping and mirroring drawn in, and `uv`
+    within it.
+    """
     size = np.array(pixels.shape[1::-1])
-    low, high = np.floor(uv.min(axis=0) * size) - MARGIN, np.ceil(uv.max(axis=0) * size) + MARGIN
+    low = np.floor(uv.min(axis=0) * size) - MARGIN
+    high = np.ceil(uv.max(axis=0) * size) + MARGIN
     if wrap == ("repeat", "repeat") and np.prod(high - low) > np.prod(size) / 2:
         return pixels, uv
     uv = uv.astype(np.float64)
@@ -138,7 +142,8 @@ def cut_out(pixels: np.ndarray, uv: np.ndarray, wrap: tuple[Wrap, Wrap]) -> tupl
             low[axis], high[axis] = np.clip([low[axis], high[axis]], -count - MARGIN, 2 * count + MARGIN)
             high[axis] = max(high[axis], low[axis] + 1)
         elif not 0 < high[axis] - low[axis] <= 2 * count:
-            low[axis], high[axis] = 0, 2 * count if wrap[axis] == "mirror" else count
+            low[axis] = 0
+            high[axis] = 2 * count if wrap[axis] == "mirror" else count
         texels = _wrapped(np.arange(low[axis], high[axis]).astype(np.int64), count, wrap[axis])
         pixels = pixels.take(texels, axis=1 - axis)
     return pixels, ((uv * size - low) / (high - low)).astype(np.float32)
@@ -155,6 +160,6 @@ def _wrapped(texels: np.ndarray, count: int, wrap: Wrap) -> np.ndarray:
 def _from_ktx2(content: memoryview) -> Image.Image:
     import opengl_basisu
 
-    with limits.decoding("a picture", Exception):
+    with limits.decoding("an image", Exception):
         pixels = opengl_basisu.open(content).transcode(opengl_basisu.Target.RGBA8).data
     return Image.fromarray(pixels)

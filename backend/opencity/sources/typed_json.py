@@ -25,7 +25,7 @@ class Json:
     name: str = "JSON"
 
     def __bool__(self) -> bool:
-        """Whether the value is there, and is not an empty list, object or text."""
+        """Return whether the value is there, and is not an empty list, object or text."""
         return self.value is not None and self.value not in ([], {}, "")
 
     def __getitem__(self, name: str) -> "Json":
@@ -41,7 +41,7 @@ class Json:
         return self["extensions"][name]
 
     def at(self, key: int | str) -> "Json":
-        """The element that a reference names: by number in a list, or by name in an object."""
+        """Return the element that a reference names: by number in a list, or by name in an object."""
         if isinstance(key, str):
             return self[key].required()
         values = self._typed(list, "a list")
@@ -55,14 +55,14 @@ class Json:
         return self
 
     def key(self) -> int | str:
-        """A reference for `at`."""
+        """Return a reference for `at`."""
         return self.value if isinstance(self.value, str) else self.integer()
 
     def text(self, default: str | None = None) -> str:
         return self._typed(str, "text", default)
 
     def integer(self, default: int | None = None) -> int:
-        """A whole number from 0 up, which JSON may also spell 1.0 or 1e0."""
+        """Return a whole number from 0 up, which JSON may also spell 1.0 or 1e0."""
         number = self.number(default)
         if not (number.is_integer() and 0 <= number <= LARGEST_INTEGER):
             raise self._wrong("a whole number from 0 up")
@@ -82,7 +82,7 @@ class Json:
         return np.array(values[:count], np.float64)
 
     def matrix(self) -> np.ndarray:
-        """A 4 × 4 matrix, stored column by column. The default is the identity."""
+        """Return a 4 × 4 matrix, stored column by column. The default is the identity."""
         return self.numbers(16).reshape(4, 4).T if self else np.eye(4)
 
     def choice(self, meanings: Mapping[int, T] | Mapping[str, T]) -> T:

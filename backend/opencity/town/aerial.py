@@ -1,17 +1,19 @@
-"""The town seen from above: one picture that textures the ground, the roofs and the trees."""
+"""The town seen from above: one image that textures the ground, the roofs and the trees."""
 
 import numpy as np
 import shapely
 from PIL import Image
 
-from opencity.space import Box
+from opencity.geometry import Box
 from opencity.town.canvas import Canvas, Colour, pick, shade, weathered
 from opencity.town.plan import PITCH, SIDE, STREET, Block, Building, Lot, Plan, Tree, street_lines
 
 _PIXELS_A_METRE = 7
 _SHADOW = np.array([0.3, 0.42])  # Metres east and north for each metre of height.
 _SHADE = (8, 14, 28, 105)
-_ASPHALT, _PAVEMENT, _PAINT = (88, 89, 93), (166, 162, 155), (228, 228, 222)
+_ASPHALT = (88, 89, 93)
+_PAVEMENT = (166, 162, 155)
+_PAINT = (228, 228, 222)
 _GRASS = [(98, 126, 62), (110, 132, 68), (88, 118, 60)]
 _LEAVES = [(62, 98, 44), (74, 108, 46), (52, 88, 48), (88, 114, 50)]
 _CARS = [(232, 232, 234), (36, 38, 44), (160, 164, 170), (168, 34, 32), (38, 66, 134)]
@@ -49,10 +51,11 @@ def _streets(canvas: Canvas, rng: np.random.Generator) -> None:
 
 
 def _street(canvas: Canvas, line: float, start: float, east_west: bool, rng: np.random.Generator) -> None:
-    """The markings and cars from one crossing to the next."""
+    """Paint the markings and cars from one crossing to the next."""
 
     def strip(along: float, across: float, length: float, width: float) -> Box:
-        a, b = start + along, line + across - width / 2
+        a = start + along
+        b = line + across - width / 2
         return Box(a, b, a + length, b + width) if east_west else Box(b, a, b + width, a + length)
 
     length = PITCH - STREET
@@ -78,7 +81,8 @@ def _car(canvas: Canvas, body: Box, rng: np.random.Generator) -> None:
 
 
 def _yard(canvas: Canvas, lot: Lot, rng: np.random.Generator) -> None:
-    area, grass = lot.area, pick(_GRASS, rng)
+    area = lot.area
+    grass = pick(_GRASS, rng)
     canvas.box(area, (54, 80, 44))
     canvas.box(area.grown(-0.5), grass)
     for x, y in rng.uniform(
@@ -126,7 +130,8 @@ def _crown(canvas: Canvas, tree: Tree, rng: np.random.Generator) -> None:
     colour = pick(_LEAVES, rng)
     canvas.disc(tree.x, tree.y, tree.radius, shade(colour, 0.45))
     count = int(2.2 * tree.radius**2)
-    angle, reach = rng.uniform(0, 2 * np.pi, count), np.sort(np.sqrt(rng.random(count)))[::-1] * 0.88
+    angle = rng.uniform(0, 2 * np.pi, count)
+    reach = np.sort(np.sqrt(rng.random(count)))[::-1] * 0.88
     for bough in reach[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]):
         x, y = bough * tree.radius + (tree.x, tree.y)
         canvas.disc(x + 0.2, y + 0.25, 0.9, (12, 26, 14, 110))
@@ -137,7 +142,8 @@ def _crown(canvas: Canvas, tree: Tree, rng: np.random.Generator) -> None:
 
 
 def _pitched_roof(canvas: Canvas, building: Building, rng: np.random.Generator) -> None:
-    roof, colour = building.footprint, pick(_ROOFS[building.style], rng)
+    roof = building.footprint
+    colour = pick(_ROOFS[building.style], rng)
     ridge = (roof.south + roof.north) / 2
     canvas.box(roof, shade(colour, 0.55))
     for y in np.arange(roof.south + 0.15, roof.north - 0.4, 0.45).tolist():
@@ -156,7 +162,8 @@ def _pitched_roof(canvas: Canvas, building: Building, rng: np.random.Generator) 
 
 
 def _flat_roof(canvas: Canvas, building: Building, rng: np.random.Generator) -> None:
-    roof, colour = building.footprint, pick(_ROOFS[building.style], rng)
+    roof = building.footprint
+    colour = pick(_ROOFS[building.style], rng)
     for inset, light in ((0, 1.12), (0.45, 0.6), (0.8, 0.95)):
         canvas.box(roof.grown(-inset), shade(colour, light))
     for x in np.arange(roof.west + 2, roof.west + rng.uniform(6, 13), 1.2).tolist():
@@ -168,6 +175,6 @@ def _flat_roof(canvas: Canvas, building: Building, rng: np.random.Generator) -> 
 
 
 def _fixture(canvas: Canvas, box: Box, colour: Colour) -> None:
-    """A chimney or a piece of plant, with its shadow."""
+    """Paint a chimney or a piece of plant, with its shadow."""
     canvas.box(Box(box.west + 0.3, box.south + 0.4, box.east + 0.4, box.north + 0.55), _SHADE)
     canvas.box(box, colour)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
-from opencity.space import Box
+from opencity.geometry import Box
 
 Colour = Sequence[float]
 
 
 class Canvas:
-    """A picture whose x runs right and whose y runs up from its bottom left corner."""
+    """An image whose x runs right and whose y runs up from its bottom left corner."""
 
     def __init__(self, width: float, height: float, pixels_a_metre: float, colour: Colour) -> None:
         self._scale = pixels_a_metre
@@ -40,12 +40,12 @@ def shade(colour: Colour, light: float) -> Colour:
 
 
 def pick(colours: Sequence[Colour], rng: np.random.Generator) -> Colour:
-    """One of `colours`, a little lighter or darker."""
+    """Return one of `colours`, a little lighter or darker."""
     return shade(colours[int(rng.integers(len(colours)))], rng.uniform(0.9, 1.1))
 
 
 def weathered(image: Image.Image, rng: np.random.Generator, strength: float = 1) -> Image.Image:
-    """`image` with mottling at several scales."""
+    """Return `image` with mottling at several scales."""
     light = np.ones((image.height, image.width), np.float32)
     for pixels, amount in ((48, 0.03), (9, 0.025), (2, 0.035)):
         coarse = rng.standard_normal((image.height // pixels + 2, image.width // pixels + 2), np.float32)

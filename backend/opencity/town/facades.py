@@ -1,11 +1,11 @@
-"""Pictures of the walls, packed into one atlas."""
+"""Images of the walls, packed into one atlas."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
-from opencity.space import Box
+from opencity.geometry import Box
 from opencity.town.canvas import Canvas, Colour, pick, shade, weathered
 from opencity.town.plan import STOREY, Building
 
@@ -21,13 +21,14 @@ _WALLS = {
 
 
 def paint_walls(buildings: Sequence[Building], rng: np.random.Generator) -> tuple[Image.Image, np.ndarray]:
-    """The atlas, and each wall's left, bottom, right and top in it as fractions from its bottom left.
+    """Return the atlas, and each wall's left, bottom, right and top in it as fractions from its bottom left.
 
     The second is (buildings, 4, 4), with walls in the order south, east, north, west. Each reaches the ridge.
     """
     pictures = []
     for building in buildings:
-        colour, box = pick(_WALLS[building.style], rng), building.footprint
+        colour = pick(_WALLS[building.style], rng)
+        box = building.footprint
         for width, light in zip([box.east - box.west, box.north - box.south] * 2, _SUNLIGHT, strict=True):
             pictures.append(_wall(building, width, shade(colour, light), rng))
     atlas, places = _pack(pictures)
@@ -46,12 +47,14 @@ def _wall(building: Building, width: float, colour: Colour, rng: np.random.Gener
 def _window_row(
     canvas: Canvas, building: Building, width: float, floor: float, rng: np.random.Generator
 ) -> None:
-    old, trim = building.style == "old", (226, 220, 206)
+    old = building.style == "old"
+    trim = (226, 220, 206)
     bays = round(width / (2.4 if old else 3.4))
     if old:
         canvas.line([(0, floor + 0.3), (width, floor + 0.3)], 0.2, trim)
     for bay in range(bays):
-        x, half = (bay + 0.5) * width / bays, 0.45 if old else 0.7
+        x = (bay + 0.5) * width / bays
+        half = 0.45 if old else 0.7
         door = floor == 0 and bay == bays // 2
         pane = Box(x - half, floor + (0.2 if door else 1), x + half, floor + (2.6 if old else 2.3))
         if old:
@@ -70,15 +73,17 @@ def _glazed_band(canvas: Canvas, _: Building, width: float, floor: float, rng: n
 
 
 def _pack(pictures: Sequence[Image.Image]) -> tuple[Image.Image, np.ndarray]:
-    """Shelves of pictures, tallest first."""
+    """Pack shelves of images, tallest first."""
     pixels = np.zeros((len(pictures), 4), int)
     left = top = bottom = 0
     for index in sorted(range(len(pictures)), key=lambda index: -pictures[index].height):
         width, height = pictures[index].size
         if left + width > _ATLAS_WIDTH:
-            left, top = 0, bottom
+            left = 0
+            top = bottom
         pixels[index] = left, top + height, left + width, top
-        left, bottom = left + width, max(bottom, top + height)
+        left = left + width
+        bottom = max(bottom, top + height)
     atlas = Image.new("RGB", (_ATLAS_WIDTH, bottom), (150, 140, 130))
     for picture, place in zip(pictures, pixels.tolist(), strict=True):
         atlas.paste(picture, (place[0], place[3]))

@@ -30,7 +30,9 @@ def write_mesh(plan: Plan, path: Path, rng: np.random.Generator) -> None:
         "above": [_ground(), *map(_roof, plan.buildings), *(_tree(tree, rng) for tree in plan.trees)],
         "walls": [wall for pair in zip(plan.buildings, places, strict=True) for wall in _walls(*pair)],
     }
-    materials, lines, first = [], [f"mtllib {path.stem}.mtl"], 1
+    materials = []
+    lines = [f"mtllib {path.stem}.mtl"]
+    first = 1
     for name, picture in pictures.items():
         picture.save(_texture(path, name), quality=90)
         materials += [f"newmtl {name}", "Kd 1 1 1", f"map_Kd {_texture(path, name).name}"]
@@ -53,7 +55,7 @@ def _obj_lines(patch: _Patch, first: int) -> Iterator[str]:
 
 
 def _sheet(grid: np.ndarray) -> _Patch:
-    """A (rows, columns, 3) lattice of positions, textured from above."""
+    """Return a (rows, columns, 3) lattice of positions, textured from above."""
     rows, columns, _ = grid.shape
     corner = (np.arange(rows - 1)[:, None] * columns + np.arange(columns - 1)).reshape(-1, 1)
     faces = np.vstack([corner + np.array([0, 1, columns + 1]), corner + np.array([0, columns + 1, columns])])
@@ -77,7 +79,7 @@ def _roof(building: Building) -> _Patch:
 
 
 def _tree(tree: Tree, rng: np.random.Generator) -> _Patch:
-    """A lumpy crown that narrows to the ground, as trees do in photogrammetry."""
+    """Return a lumpy crown that narrows to the ground, as trees do in photogrammetry."""
     spread = np.array([0.12, 0.3, 0.85, 1, 0.85, 0.5, 0.02])[:, None]
     height = np.array([0, 0.5, 0.8, 1.25, 1.75, 2.1, 2.25])[:, None]
     angle = np.linspace(0, 2 * np.pi, 11)
@@ -97,7 +99,8 @@ def _walls(building: Building, places: Sequence[np.ndarray]) -> Iterator[_Patch]
         eaves = building.eaves / building.ridge
         gable = [(0.5, 1.0)] if building.pitched and side % 2 else []
         outline = np.array([(0, 0), (1, 0), (1, eaves), *gable, (0, eaves)])
-        start, end = corners[side], corners[(side + 1) % 4]
+        start = corners[side]
+        end = corners[(side + 1) % 4]
         vertices = np.hstack([start + outline[:, :1] * (end - start), outline[:, 1:] * building.ridge])
         fan = np.array([(0, corner, corner + 1) for corner in range(1, len(outline) - 1)])
         yield _Patch(vertices, fan, place[:2] + outline * (place[2:] - place[:2]))

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from opencity.space import Box
+from opencity.geometry import Box
 
 SIDE = 300.0
 PITCH = 72.0
-"""From one street's centre line to the next."""
+"""This is the distance from one street's centre line to the next."""
 STREET = 12.0
-"""A street's width, pavements included."""
+"""This is a street's width, pavements included."""
 STOREY = 3.0
 
 # North at the top: Old town, Suburb, Modern, Park, Lake.
@@ -52,7 +52,7 @@ class Building:
 
     @property
     def pitched(self) -> bool:
-        """Whether the roof has a ridge, which then runs west to east."""
+        """Return whether the roof has a ridge, which then runs west to east."""
         return self.style != "modern"
 
     @property
@@ -79,8 +79,9 @@ class Block:
         return (self.area.west + self.area.east) / 2, (self.area.south + self.area.north) / 2
 
     def halves(self) -> tuple[Box, Box]:
-        """The southern and the northern row of lots."""
-        area, middle = self.area, self.centre[1]
+        """Return the southern and the northern row of lots."""
+        area = self.area
+        middle = self.centre[1]
         return Box(area.west, area.south, area.east, middle), Box(area.west, middle, area.east, area.north)
 
 
@@ -103,7 +104,7 @@ class Plan:
 
 
 def street_lines() -> list[float]:
-    """The streets' centre lines, which are the same along both axes."""
+    """Return the streets' centre lines, which are the same along both axes."""
     return [STREET / 2 + PITCH * line for line in range(len(_MAP) + 1)]
 
 
@@ -112,7 +113,9 @@ def lay_out(rng: np.random.Generator) -> Plan:
     plan = Plan()
     for row, letters in enumerate(reversed(_MAP)):
         for column, letter in enumerate(letters):
-            west, south, size = STREET + PITCH * column, STREET + PITCH * row, PITCH - STREET
+            west = STREET + PITCH * column
+            south = STREET + PITCH * row
+            size = PITCH - STREET
             block = Block(Box(west, south, west + size, south + size), _KINDS[letter])
             plan.blocks.append(block)
             (_build_up if block.kind in STYLES else _plant)(plan, block, rng)
@@ -133,7 +136,8 @@ def _build_up(plan: Plan, block: Block, rng: np.random.Generator) -> None:
 
 def _building(lot: Box, kind: str, faces_north: bool, rng: np.random.Generator) -> Building:
     style = STYLES[kind]
-    depth, setback = round(rng.uniform(*style.depth), 1), round(style.setback * rng.uniform(0.7, 1.3), 1)
+    depth = round(rng.uniform(*style.depth), 1)
+    setback = round(style.setback * rng.uniform(0.7, 1.3), 1)
     south = lot.north - setback - depth if faces_north else lot.south + setback
     return Building(
         Box(lot.west + style.side_gap, south, lot.east - style.side_gap, south + depth),
@@ -144,7 +148,7 @@ def _building(lot: Box, kind: str, faces_north: bool, rng: np.random.Generator) 
 
 
 def _plant(plan: Plan, block: Block, rng: np.random.Generator) -> None:
-    """A wood round a lawn, or a few trees on the lake's shore."""
+    """Plant a wood round a lawn, or a few trees on the lake's shore."""
     plan.lots.append(Lot(block.area, block.kind))
     clearing, tries = (32, 70) if block.kind == "lake" else (15, 60)
     for x, y in rng.uniform(-26, 26, (tries, 2)).tolist():

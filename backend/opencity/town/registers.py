@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from opencity.space import Box
+from opencity.geometry import Box
 from opencity.town.plan import Plan
 
 CRS = "EPSG:25832"
@@ -28,7 +28,7 @@ def parcels(plan: Plan) -> gpd.GeoDataFrame:
 
 
 def buildings(plan: Plan, rng: np.random.Generator) -> gpd.GeoDataFrame:
-    """Footprints. `year` is known for about six in ten."""
+    """Return footprints. `year` is known for about six in ten."""
     built = plan.buildings
     years = pd.Series([building.year for building in built], dtype="Int32")
     columns = {
@@ -41,7 +41,7 @@ def buildings(plan: Plan, rng: np.random.Generator) -> gpd.GeoDataFrame:
 
 
 def sales(plan: Plan, rng: np.random.Generator) -> gpd.GeoDataFrame:
-    """A point on every second building, with its price for a square metre."""
+    """Return a point on every second building, with its price for a square metre."""
     built = plan.buildings
     sold = [built[index] for index in np.sort(rng.permutation(len(built))[: len(built) // 2])]
     columns = {
@@ -53,7 +53,9 @@ def sales(plan: Plan, rng: np.random.Generator) -> gpd.GeoDataFrame:
 
 
 def census(plan: Plan, rng: np.random.Generator) -> tuple[gpd.GeoDataFrame, pd.DataFrame]:
-    """Areas of half a block, and a table of the population of three in four of them, keyed by `area_id`."""
+    """Return areas of half a block, and a table of the population of three in four of them, keyed by
+    `area_id`.
+    """
     areas = [half for block in plan.blocks for half in block.halves()]
     inside = [[one for one in plan.buildings if one.footprint.overlaps(area)] for area in areas]
     floor_area = np.array([sum(one.footprint.area * one.floors for one in group) for group in inside])

@@ -1,1 +1,1 @@
-"""Cameras, and the renderers that turn triangles into pictures."""
+"""Cameras, and the renderers that turn triangles into images."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opencity.space import Box
+from opencity.geometry import Box
 from opencity.views.camera import Camera
 
 
@@ -19,16 +19,20 @@ class Lattice:
     pitch: float
     metres: float
     shift: tuple[float, float]
-    """Of the lattice, in views to the right and down, so that the borders of two lattices do not coincide."""
+    """This is the shift of the lattice, in views to the right and down, so that the borders of two lattices
+    do not coincide.
+    """
     pixels: int
 
     @property
     def views_a_square_metre(self) -> float:
-        """On level ground."""
+        """Return their number on level ground."""
         return float(np.sin(np.radians(self.pitch))) / self.metres**2
 
     def views(self, xyz: np.ndarray, source: Box) -> Iterator[tuple[str, Camera, np.ndarray]]:
-        """The key and camera of each view that some of the positions fall into, and the indices of those."""
+        """Yield the key and camera of each view that some of the positions fall into, and the indices of
+        those.
+        """
         cells = np.floor((self._plane.project(xyz)[0] - 1e-4) / self.pixels - self.shift)
         corners = self._slid((cells + self.shift) * self.pixels, source).round().astype(np.int64)
         packed = (corners[:, 0] << 32) + corners[:, 1]
@@ -40,7 +44,7 @@ class Lattice:
 
     @cached_property
     def _plane(self) -> Camera:
-        """A camera whose pixel (0, 0) shows the map's origin."""
+        """Return a camera whose pixel (0, 0) shows the map's origin."""
         return Camera((0, 0, 0), self.heading, self.pitch, 0, self.pixels / self.metres)
 
     def _slid(self, corners: np.ndarray, source: Box) -> np.ndarray:
@@ -48,7 +52,8 @@ class Lattice:
         if self.pitch < 90:
             return corners
         covered = self._plane.project(source.corners())[0]
-        first, last = np.floor(covered.min(axis=0)), np.ceil(covered.max(axis=0)) - self.pixels
+        first = np.floor(covered.min(axis=0))
+        last = np.ceil(covered.max(axis=0)) - self.pixels
         return np.maximum(np.minimum(corners, last), first)
 
     def _camera(self, left: int, top: int) -> Camera:
@@ -58,7 +63,10 @@ class Lattice:
 
 
 def lattices(settings: dict[str, Any], flat: bool, pixels: int) -> list[Lattice]:
-    """The default method's directions. A flat picture is turned and shifted, as it has no sides to see."""
+    """Return the default method's directions.
+
+    A flat image is turned and shifted, as it has no sides to see.
+    """
     return [
         Lattice(**lattice, pixels=pixels) for lattice in settings["lattices"]["flat" if flat else "relief"]
     ]

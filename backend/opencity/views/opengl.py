@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from opencity.errors import OpenCityError
+from opencity.geometry import Box
 from opencity.sources.model import Mesh
-from opencity.space import Box
-from opencity.views.camera import Camera
-from opencity.views.picture import Picture
+from opencity.views.camera import Camera, Rendering
 from opencity.views.scene import Scene
 
 _PARTS_KEPT = 256
@@ -25,14 +24,15 @@ class OpenGlRenderer:
     """Threads may share one: an OpenGL context belongs to one thread, which draws for all."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, self._thread = scene, ThreadPoolExecutor(1)
+        self._scene = scene
+        self._thread = ThreadPoolExecutor(1)
         self._gl, self._target = self._thread.submit(_start).result()
         self._part = lru_cache(_PARTS_KEPT)(self._load)
 
-    def render(self, camera: Camera) -> Picture:
+    def render(self, camera: Camera) -> Rendering:
         return self._thread.submit(self._render, camera).result()
 
-    def _render(self, camera: Camera) -> Picture:
+    def _render(self, camera: Camera) -> Rendering:
         rgb = np.zeros((camera.pixels, camera.pixels, 3), np.uint8)
         depth = np.full(rgb.shape[:2], np.inf, np.float32)
         if parts := self._scene.parts_before(camera):
@@ -41,15 +41,19 @@ class OpenGlRenderer:
             near = max(depths.min() - 1, _NEAREST_METRES) if camera.perspective else depths.min() - 1
             rgba, drawn = self._draw(camera, parts, near, max(depths.max(), near) + 1)
             shown = np.isfinite(drawn) & (rgba[..., 3] >= 128)
-            rgb[shown], depth[shown] = rgba[shown, :3], drawn[shown]
-        return Picture(camera, rgb, depth)
+            rgb[shown] = rgba[shown, :3]
+            depth[shown] = drawn[shown]
+        return Rendering(camera, rgb, depth)
 
     def _draw(
         self, camera: Camera, parts: list[int], near: float, far: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Everything is placed relative to the camera, since OpenGL computes in float32."""
-        gl, half, scene = self._gl, camera.pixels / 2 / camera.scale, self._gl.Scene(bg_color=[0, 0, 0, 0])
-        span, pose = far - near, np.eye(4)
+        gl = self._gl
+        half = camera.pixels / 2 / camera.scale
+        scene = self._gl.Scene(bg_color=[0, 0, 0, 0])
+        span = far - near
+        pose = np.eye(4)
         pose[:3, :3] = camera.axes.T * _TO_OPENGL
         if camera.perspective:
             scene.add(gl.PerspectiveCamera(2 * np.arctan(half), near, far, 1), pose=pose)
@@ -72,7 +76,8 @@ class OpenGlRenderer:
         return (origin, self._gl.Mesh(primitives)) if primitives else None
 
     def _primitive(self, mesh: Mesh, origin: np.ndarray) -> Any:
-        gl, shape = self._gl, {"positions": mesh.vertices - origin, "indices": mesh.faces}
+        gl = self._gl
+        shape = {"positions": mesh.vertices - origin, "indices": mesh.faces}
         if mesh.texture is None or mesh.uv is None:
             return gl.Primitive(**shape, color_0=mesh.colours, material=gl.MetallicRoughnessMaterial())
         wrap = gl.GLTF.REPEAT if (np.abs(mesh.uv - 0.5) > 0.5001).any() else gl.GLTF.CLAMP_TO_EDGE
@@ -84,7 +89,7 @@ class OpenGlRenderer:
 
 
 def _start() -> tuple[Any, Any]:
-    """The module pyrender, and its target to draw on."""
+    """Return the module pyrender, and its target to draw on."""
     if sys.platform == "linux":
         os.environ.setdefault("PYOPENGL_PLATFORM", "egl")  # It needs no display.
     try:

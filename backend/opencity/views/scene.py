@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import shapely
 
+from opencity.geometry import Box
 from opencity.sources.model import Source
-from opencity.space import Box
 from opencity.views.camera import Camera
-from opencity.views.surface import Surface
+from opencity.views.part import LoadedPart
 
 
 class Scene:
@@ -22,26 +22,26 @@ class Scene:
         self._corners = np.array([part.bounds.corners() for part in source.parts])
         self._index = shapely.STRtree(shapely.box(*self._corners[:, 0, :2].T, *self._corners[:, -1, :2].T))
         self._spare = memory
-        self._loaded: OrderedDict[int, Surface | None] = OrderedDict()
+        self._loaded: OrderedDict[int, LoadedPart | None] = OrderedDict()
         self._lock = threading.Lock()
         self._loading: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
     def parts_in(self, box: Box) -> list[int]:
-        """The numbers of the parts that may reach into `box`, in order."""
-        return sorted(self._index.query(shapely.box(box.west, box.south, box.east, box.north)).tolist())
+        """Return the numbers of the parts that may reach into `box`, in order."""
+        return sorted(self._index.query(shapely.box(*box.edges)).tolist())
 
     def parts_before(self, camera: Camera) -> list[int]:
-        """The numbers of the parts that `camera` may see, nearest first."""
+        """Return the numbers of the parts that `camera` may see, nearest first."""
         near = np.array(self.parts_in(self._ground_under(camera)), int)
         left, top, right, bottom = camera.window(self._corners[near]).T
         near = near[(left < right) & (top < bottom)]
         return near[np.argsort(camera.project(self._corners[near])[1].mean(axis=1), kind="stable")].tolist()
 
-    def surfaces(self, parts: Sequence[int]) -> Iterator[Surface]:
-        """The parts that hold any triangle, loaded one at a time."""
+    def surfaces(self, parts: Sequence[int]) -> Iterator[LoadedPart]:
+        """Yield the parts that hold any triangle, loaded one at a time."""
         return filter(None, map(self._surface, parts))
 
-    def _surface(self, part: int) -> Surface | None:
+    def _surface(self, part: int) -> LoadedPart | None:
         with self._lock:
             loading = self._loading[part]
         with loading:
@@ -50,12 +50,12 @@ class Scene:
                     self._loaded.move_to_end(part)
                     return self._loaded[part]
             meshes = self.source.parts[part].load()
-            surface = Surface(meshes) if meshes else None
+            surface = LoadedPart(meshes) if meshes else None
             with self._lock:
                 self._keep(part, surface)
             return surface
 
-    def _keep(self, part: int, surface: Surface | None) -> None:
+    def _keep(self, part: int, surface: LoadedPart | None) -> None:
         self._loaded[part] = surface
         self._spare -= surface.nbytes if surface else 0
         while self._spare < 0 and len(self._loaded) > 1:
@@ -63,7 +63,7 @@ class Scene:
             self._spare += dropped.nbytes if dropped else 0
 
     def _ground_under(self, camera: Camera) -> Box:
-        """The area that the camera's rays cross between the scene's lowest and highest point."""
+        """Return the area that the camera's rays cross between the scene's lowest and highest point."""
         origins, steps = camera.rays(np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * camera.pixels)
         if (steps[:, 2] > -1e-6).any():
             return self.bounds

@@ -18,14 +18,17 @@ class Textures:
         self._start = np.cumsum(sizes.prod(axis=1)) - sizes.prod(axis=1)
         self._texels = np.concatenate([level.ravel() for level in levels] or [np.empty(0, np.uint32)])
         self.sizes = sizes[::_LEVELS]
-        """Width and height of each texture."""
+        """It holds the width and height of each texture."""
         self.nbytes = self._texels.nbytes
 
     def sample(self, texture: np.ndarray, uv: np.ndarray, texels_across: np.ndarray) -> np.ndarray:
-        """Bilinear RGBA (n, 4) uint8, from the mipmap that suits samples `texels_across` texels wide."""
+        """Return bilinear RGBA (n, 4) uint8, from the mipmap that suits samples `texels_across` texels
+        wide.
+        """
         level = np.log2(np.maximum(texels_across, 1)) + 0.25
         image = texture * _LEVELS + np.minimum(level, _LEVELS - 1).astype(np.intp)
-        width, start = self._width[image], self._start[image]
+        width = self._width[image]
+        start = self._start[image]
         left, right, across = _neighbours(uv[:, 0], width)
         top, bottom, down = _neighbours(uv[:, 1], self._height[image])
         stride = width.astype(np.intp)
@@ -57,7 +60,9 @@ def _neighbours(coordinate: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, n
 
 def _mix(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarray:
     """Blend packed RGBA, two channels to a multiplication."""
-    even, half, rest = np.uint32(0x00FF00FF), np.uint32(0x00800080), 256 - share
+    even = np.uint32(0x00FF00FF)
+    half = np.uint32(0x00800080)
+    rest = 256 - share
     low = ((first & even) * rest + (second & even) * share + half) >> 8
     high = ((first >> 8) & even) * rest + ((second >> 8) & even) * share + half
     return (low & even) | (high & ~even)

@@ -21,7 +21,7 @@ Holds = Literal["years", "prices", "counts"] | None
 _NINES = re.compile(r"-?(9{2,}[78]?|8{4,})(\.9+)?")
 _OTHER_CODES = {-1, -9, -32768, 32767, 65535, -2147483648, 2147483647, 4294967295}
 _FIRST_DAYS = {(1899, 12, 30), (1899, 12, 31), (1900, 1, 1), (1970, 1, 1), (1753, 1, 1), (1601, 1, 1)}
-"""What spreadsheets and databases show for a date of 0."""
+"""It says what spreadsheets and databases show for a date of 0."""
 _FIRST_YEAR = 1006
 """Registers write 1000, 1001 and, in the Netherlands, 1005 for an unknown year."""
 _YEARS_AHEAD = 10
@@ -41,11 +41,13 @@ def find_odd_values(values: np.ndarray, genuine: Collection[float] = (), holds: 
     plain = distinct[~coded]
     years = holds == "years" or (holds is None and are_years(plain))
     if years:
-        low, high = float(_FIRST_YEAR), float(_last_year())
+        low = float(_FIRST_YEAR)
+        high = float(_last_year())
     elif np.count_nonzero(plain) >= 2 and counts.sum() > _FEW:
         low, high = _plausible_range(plain, genuine)
     else:
-        low, high = -np.inf, np.inf
+        low = -np.inf
+        high = np.inf
     odd = (distinct < low) | (distinct > high)
     odd |= _stand_alone(distinct, counts, coded, ~odd & ~coded, years)
     if holds == "prices" and not (plain < 0).any():
@@ -86,7 +88,7 @@ def are_years(values: np.ndarray) -> bool:
 
 
 def reaches_zero(values: np.ndarray) -> bool:
-    """Whether positive `values` run down towards zero, as counts and densities do and prices do not.
+    """Return whether positive `values` run down towards zero, as counts and densities do and prices do not.
 
     The larger the numbers, the nearer to zero their lowest twentieth has to come, relative to their median.
     """
@@ -100,7 +102,10 @@ def _last_year() -> int:
 
 
 def _plausible_range(plain: np.ndarray, genuine: Collection[float]) -> tuple[float, float]:
-    """The least and the greatest honest value. The range takes in any `genuine` value of `plain` but zero."""
+    """Return the least and the greatest honest value.
+
+    The range takes in any `genuine` value of `plain` but zero.
+    """
     sizes = np.abs(plain[plain != 0])
     logs = np.log(np.unique(sizes))
     half = len(logs) // 2
@@ -112,7 +117,8 @@ def _plausible_range(plain: np.ndarray, genuine: Collection[float]) -> tuple[flo
     high = declared.max(initial=np.exp(centre + _along_tail(logs - centre, max(room, upper))))
     low = declared.min(initial=np.exp(centre - _along_tail(centre - logs, room)))
     sound = plain[(np.abs(plain) >= low) & (np.abs(plain) <= high)]
-    positive, negative = sound[sound > 0], sound[sound < 0]
+    positive = sound[sound > 0]
+    negative = sound[sound < 0]
     if len(negative) >= len(positive):
         return -high, high
     if len(positive) > _FEW and len(negative) < 0.1 * len(sound) and not reaches_zero(positive):
@@ -136,7 +142,7 @@ def _along_tail(distances: np.ndarray, room: float) -> float:
 def _stand_alone(
     distinct: np.ndarray, counts: np.ndarray, coded: np.ndarray, sound: np.ndarray, years: bool
 ) -> np.ndarray:
-    """Which values are heaped or isolated if spelt like a code, and otherwise both."""
+    """Return which values are heaped or isolated if spelt like a code, and otherwise both."""
     odd = np.zeros(len(distinct), bool)
     others = np.flatnonzero(sound)
     if len(others) < 2:

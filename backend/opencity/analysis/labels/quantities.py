@@ -19,11 +19,13 @@ _MEAN = re.compile(
     r"|\b(age|floors|levels|storeys|stories|noise|db|score|rating)\b"
 )
 _DISTRICT = 500
-"""Square metres. Smaller polygons are buildings or plots, whose whole numbers are seldom head counts."""
+"""It is in square metres. Smaller polygons are buildings or plots, whose whole numbers are seldom head
+counts.
+"""
 
 
 def holds_by_name(field: str) -> Holds:
-    """What a field's name says about its smallest values: a count may be 0, and a price may not."""
+    """Return what a field's name says about its smallest values: a count may be 0, and a price may not."""
     words = _words(field)
     if _PRICE.search(words):
         return None if _TOTAL.search(words) or _PART.search(words) else "prices"
@@ -31,7 +33,7 @@ def holds_by_name(field: str) -> Holds:
 
 
 def are_totals(field: str, values: np.ndarray, square_metres: np.ndarray) -> bool:
-    """Whether `values` add up over their polygons, as people do, and a mean price or a year does not.
+    """Return whether `values` add up over their polygons, as people do, and a mean price or a year does not.
 
     Where the name does not say, totals are values that grow with the area, and whole numbers by district
     unless they are all rounded and far from zero.

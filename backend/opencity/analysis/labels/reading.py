@@ -2,37 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
+from opencity.analysis.labels import LabelOptions
 from opencity.analysis.labels.quantities import holds_by_name
 from opencity.analysis.labels.spelling import folded, text_of
 from opencity.analysis.labels.tables import match_rows, read_columns
 from opencity.analysis.labels.values import Column, Labels
-from opencity.analysis.layers import Layer, read_layer
-from opencity.analysis.options import check_choice
-from opencity.defaults import defaults
 from opencity.errors import OpenCityError
-from opencity.outputs import PathLike
+from opencity.io.layers import Layer, read_layer
+from opencity.io.names import VectorFile
+from opencity.io.outputs import PathLike
+from opencity.options.table import KIND, LABEL_READING
 from opencity.reporting import Reporter
-from opencity.vector_file import VectorFile
 
-_DEFAULTS = defaults("labels")
-
-
-class LabelOptions(TypedDict, total=False):
-    """The keywords of `read_labels`, which `evaluate`, `calibrate` and `predict` take too."""
-
-    table: PathLike | None
-    key: str | None
-    table_key: str | None
-    kind: str
-    decimal: str | None
-    unknown: Sequence[str]
-    genuine: Sequence[str]
-    per_km2: bool
+_DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 
 def read_labels(
@@ -44,11 +30,12 @@ def read_labels(
     table: PathLike | None = None,
     key: str | None = None,
     table_key: str | None = None,
-    kind: str = _DEFAULTS["kind"],
+    kind: str = KIND.default,
     decimal: str | None = None,
     unknown: Sequence[str] = (),
     genuine: Sequence[str] = (),
     per_km2: bool = False,
+    **_: object,
 ) -> tuple[Layer, Labels]:
     """Read `field` for each row of a layer.
 
@@ -56,10 +43,8 @@ def read_labels(
     `kind` is auto, number or category, and `decimal` is point or comma. Values in `unknown` count as empty,
     and those in `genuine` are never taken for such codes. `per_km2` divides by each polygon's area.
     """
-    check_choice("kind", kind, _DEFAULTS["kinds"])
-    check_choice("decimal", decimal or "point", _DEFAULTS["decimal_marks"])
     if bool(table) != bool(key):
-        raise OpenCityError(table or "key", "a table and a key go together", "Name both, or neither.")
+        raise OpenCityError(table or "--key", "a table and a key go together", "Name both, or neither.")
     features = read_layer(source, layer, [key or field])
     if table and key:
         path = VectorFile.of(table).path
@@ -70,9 +55,9 @@ def read_labels(
     column = Column(
         f"{path}, field {field}",
         cells,
-        unknown=_listed(unknown),
-        genuine=_listed(genuine),
-        decimal=_DEFAULTS["decimal_marks"].get(decimal),
+        unknown=list(map(text_of, unknown)),
+        genuine=list(map(text_of, genuine)),
+        decimal=_DECIMAL_MARKS.get(decimal or ""),
         holds="counts" if per_km2 else holds_by_name(field),
     )
     labels = column.labels("number" if per_km2 else kind)
@@ -83,8 +68,14 @@ def read_labels(
 
 def check_unused(options: LabelOptions) -> None:
     """Refuse options that describe a field where there is none, since they would do nothing."""
-    if given := [name for name, value in options.items() if value and value != _DEFAULTS.get(name)]:
-        raise OpenCityError(given[0], "this option describes a field, and none is named", "Name the field.")
+    for option in LABEL_READING:
+        if option.kind not in ("encoding", "crs") and (options.get(option.name) or None) not in (
+            None,
+            option.default,
+        ):
+            raise OpenCityError(
+                option.flag, "this option describes a field, and none is named", "Name the field."
+            )
 
 
 def _from_table(file: VectorFile, keys: pd.Series, key: str, field: str, reporter: Reporter) -> pd.Series:
@@ -97,10 +88,6 @@ def _from_table(file: VectorFile, keys: pd.Series, key: str, field: str, reporte
     if left:
         reporter.warn(f"{len(left):,} of the keys in {path.name} match no feature, such as {left[:3]}.")
     return cells
-
-
-def _listed(codes: Sequence[str]) -> list[str]:
-    return [codes] if isinstance(codes, str) else [text_of(code) for code in codes]
 
 
 def _square_km(layer: Layer) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 Day = tuple[int, int, int]
-"""A year, and then its month and day with the smaller first, since their order cannot be told."""
+"""This is a year, and then its month and day with the smaller first, since their order cannot be told."""
 
 _UNIT = re.compile(r"[$€£¥₹₩₺₽%]|(?<=\d )[^\W\d][^\s]*$|(?<=\d)(?:[kKM]|m[²2]?)$|^[A-Z]{3}(?= -?\d)")
 CURRENCY = re.compile(r"[$€£¥₹₩₺₽]|EUR|USD|GBP|CHF|zł|Kč|kr\.?")
@@ -31,12 +31,14 @@ _DATES = [
     )
 ]
 SHORT_DATE = re.compile(rf"\d\d?([-/.]){_MONTH}\1\d\d{_TIME}")
-"""A date whose century is not written."""
+"""This is a date whose century is not written."""
 COMPACT_DATE = re.compile(r"(1\d|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
 def text_of(cell: object) -> str:
-    """A cell as plain text: empty where missing, whole numbers with no decimals, and dates as years."""
+    """Return a cell as plain text: empty where missing, whole numbers with no decimals, and dates as
+    years.
+    """
     if isinstance(cell, str):
         return " ".join(unicodedata.normalize("NFC", cell).replace("\u200b", "").split())
     if pd.isna(cell) is True:
@@ -49,18 +51,18 @@ def text_of(cell: object) -> str:
 
 
 def folded(cell: object) -> str:
-    """What stays the same when a name or a key is typed again, or passes through a spreadsheet."""
+    """Return what stays the same when a name or a key is typed again, or passes through a spreadsheet."""
     text = text_of(cell).casefold()
     return re.sub(r'^(?:="(.*)"|\'(\d+)|(\d+)\.0)$', lambda match: "".join(match.groups("")), text)
 
 
 def unit_of(text: str) -> str:
-    """The currency sign or unit beside a number, if any."""
+    """Return the currency sign or unit beside a number, if any."""
     return "".join(_UNIT.findall(text))
 
 
 def day_of(cell: object) -> Day | None:
-    """The day that a cell stores or spells. A month's name counts as 0."""
+    """Return the day that a cell stores or spells. A month's name counts as 0."""
     if isinstance(cell, date) and cell is not pd.NaT:
         return cell.year, min(cell.month, cell.day), max(cell.month, cell.day)
     if isinstance(cell, str) and (
@@ -73,7 +75,7 @@ def day_of(cell: object) -> Day | None:
 
 
 def number_in(text: str, decimal: str) -> float | None:
-    """The number, or the year of the date, that `text` spells with `decimal` as its decimal mark."""
+    """Return the number, or the year of the date, that `text` spells with `decimal` as its decimal mark."""
     bare = unicodedata.normalize("NFKC", _UNIT.sub("", text)).replace("−", "-").replace("–", "-").strip()
     bare = re.sub(
         r"^\((.+)\)$|^([\d.,]*\d)-$", lambda match: "-" + "".join(match.groups("")), _GROUPING.sub("", bare)

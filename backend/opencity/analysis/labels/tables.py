@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from opencity.analysis.labels.spelling import folded, text_of
-from opencity.analysis.vectors.reading import read_rows
-from opencity.analysis.vectors.tables import Header, column_name
 from opencity.errors import OpenCityError
-from opencity.outputs import PathLike
-from opencity.vector_file import VectorFile
+from opencity.io.names import VectorFile
+from opencity.io.outputs import PathLike
+from opencity.io.vectors.reading import read_rows
+from opencity.io.vectors.tables import Header, column_name
 
 
 def read_columns(source: PathLike, key: str, field: str) -> pd.DataFrame:
@@ -31,10 +31,14 @@ def read_columns(source: PathLike, key: str, field: str) -> pd.DataFrame:
 
 
 def match_rows(path: Path, keys: Iterable[object], table: pd.DataFrame) -> pd.Series:
-    """The table's value for each of `keys`, indexed by its row there; None and row 0 where it has none."""
-    wanted, offered = [folded(key) for key in keys], [folded(key) for key in table["key"]]
+    """Return the table's value for each of `keys`, indexed by its row there; None and row 0 where it has
+    none.
+    """
+    wanted = [folded(key) for key in keys]
+    offered = [folded(key) for key in table["key"]]
     if _lost_zeros(wanted, offered) or _lost_zeros(offered, wanted):
-        wanted, offered = _without_zeros(path, wanted), _without_zeros(path, offered)
+        wanted = _without_zeros(path, wanted)
+        offered = _without_zeros(path, offered)
     rows: dict[str, tuple[int, object]] = {}
     known = set(wanted) - {""}
     for number, key, value in zip(table.index, offered, table["value"], strict=True):
@@ -51,13 +55,14 @@ def match_rows(path: Path, keys: Iterable[object], table: pd.DataFrame) -> pd.Se
 
 
 def _lost_zeros(keys: Sequence[str], others: Sequence[str]) -> bool:
-    """Whether `keys` look like `others` after a spreadsheet has taken them for numbers."""
+    """Return whether `keys` look like `others` after a spreadsheet has taken them for numbers."""
     padded = re.compile(r"0\d+").fullmatch
     return any(map(padded, others)) and not any(map(padded, keys))
 
 
 def _without_zeros(path: Path, keys: Sequence[str]) -> list[str]:
-    short, spelt = [re.sub(r"^0+(?=\d+$)", "", key) for key in keys], dict[str, str]()
+    short = [re.sub(r"^0+(?=\d+$)", "", key) for key in keys]
+    spelt = dict[str, str]()
     for key, number in zip(keys, short, strict=True):
         if spelt.setdefault(number, key) != key:
             cause = f"one side has no leading zeros, so {spelt[number]!r} and {key!r} cannot be told apart"

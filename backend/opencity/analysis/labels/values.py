@@ -30,7 +30,7 @@ from opencity.errors import OpenCityError
 
 MAX_CLASSES = 50
 _MAX_NAMED = 20
-"""The most values that a message names for one cause, and the most rows for one value."""
+"""These are the most values that a message names for one cause, and the most rows for one value."""
 _STANDS_OUT = "stands out from the other values, as a code for unknown, a slip or another unit would"
 _BLANKS = {
     "",
@@ -55,7 +55,8 @@ _BLANKS = {
 @dataclass(frozen=True)
 class Labels:
     values: np.ndarray
-    """One float a row: the number, or the place of its category in `classes`. NaN where unknown."""
+    """This holds one float a row: the number, or the place of its category in `classes`. NaN where unknown.
+    """
     classes: tuple[str, ...] = ()
 
     @property
@@ -66,7 +67,7 @@ class Labels:
         return Labels(self.values[rows], self.classes)
 
     def targets(self) -> np.ndarray:
-        """Known values as a model should answer them: (n, 1) numbers, or (n, classes) certainties."""
+        """Return known values as a model should answer them: (n, 1) numbers, or (n, classes) certainties."""
         return np.eye(len(self.classes))[self.values.astype(int)] if self.classes else self.values[:, None]
 
 
@@ -90,14 +91,14 @@ class Column:
         return self._categories(texts) if kind == "category" else self._measures(texts, numbers)
 
     def _filled(self) -> pd.Series:
-        """The cells as text, with every kind of blank and every declared code made empty."""
+        """Return the cells as text, with every kind of blank and every declared code made empty."""
         blanks = _BLANKS | {folded(code) for code in self.unknown}
         texts = self.cells.map(text_of).astype(object)
         blank = {text for text in set(texts) if folded(text) in blanks}
         return texts.map(lambda text: "" if text in blank else text)
 
     def _numbers(self, texts: pd.Series) -> dict[str, float]:
-        """The value of each distinct text that spells a number."""
+        """Return the value of each distinct text that spells a number."""
         typed = np.array([isinstance(cell, str) for cell in self.cells], bool)
         stored = {text: number for text in set(texts[~typed]) if (number := number_in(text, ".")) is not None}
         spelt = set(texts[typed]) - {""}
@@ -188,7 +189,7 @@ class Column:
         for row, text in sorted(set(texts[texts.isin(faults)].items())):
             rows.setdefault(faults[text], {}).setdefault(text, []).append(str(row))
         causes = [_name_cells(cells, cause) for cause, cells in rows.items()]
-        remedy = "Mend these cells, or declare their values as unknown (--unknown)."
+        remedy = "Repair these cells, or declare their values as unknown (--unknown)."
         if _STANDS_OUT in rows:
             remedy += " Declare those that are true as genuine (--genuine)."
         if set(rows) != {_STANDS_OUT}:
@@ -200,7 +201,7 @@ class Column:
 
 
 def _unreadable(texts: list[str], numbers: Mapping[str, float]) -> dict[str, str]:
-    """The cause for each text that gives no number."""
+    """Return the cause for each text that gives no number."""
     return {
         text: "is a date with no century" if SHORT_DATE.fullmatch(text) else "is not a number"
         for text in texts
@@ -209,7 +210,7 @@ def _unreadable(texts: list[str], numbers: Mapping[str, float]) -> dict[str, str
 
 
 def _in_another_unit(texts: pd.Series) -> dict[str, str]:
-    """The cause for each text whose unit is not the column's, which is that of most cells.
+    """Return the cause for each text whose unit is not the column's, which is that of most cells.
 
     A bare number may have any unit. Beside bare numbers, one currency changes nothing, but `1.2 M` does.
     """

@@ -1,105 +1,216 @@
-"""From labelled shapes to a validated model."""
+"""From a layer with labels to a validated model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
+import shapely
 
+from opencity.analysis.labels import LabelOptions
+from opencity.analysis.labels.quantities import are_totals
+from opencity.analysis.labels.reading import read_labels
 from opencity.analysis.labels.spelling import text_of
 from opencity.analysis.labels.values import Labels
-from opencity.analysis.learning.clouds import Encoding, Placed
-from opencity.analysis.learning.findings import findings
-from opencity.analysis.learning.learners import Learner
-from opencity.analysis.learning.pooling import Pooling
-from opencity.analysis.learning.predictor import Predictor
-from opencity.analysis.learning.support import Support
-from opencity.analysis.learning.trust import Familiar, Interval
-from opencity.analysis.learning.validation import FOLDS, Samples, Validation, validate
+from opencity.analysis.learning.models import learners
+from opencity.analysis.learning.trained import Encoding, TrainedModel
+from opencity.analysis.learning.uncertainty import AreaOfApplicability, Interval, Support
+from opencity.analysis.learning.validation import FOLDS, Samples, Validation, cv_summary, validate
+from opencity.cloud.placed import PlacedLayer, reach
+from opencity.cloud.pooling import Pooling
+from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
+from opencity.io.layers import Layer, read_layer
+from opencity.io.outputs import PathLike
 from opencity.reporting import Reporter
+from opencity.scoring.phrases import Phrases
 
 MIN_LABELS = 10
 MAX_LABELS = 20_000
 """Beyond this many, a uniform sample is learnt from."""
-END = 0.7
-"""The share of a run's progress that training takes."""
-POOLED = 0.3
-"""And the share that is done once the cloud has been read."""
+FOOTPRINT_CELL_SIZE = 2.0
+_FOOTPRINT_CLASSES = "outside", "inside"
+_FOOTPRINT_CELLS = 4000
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    """How to learn."""
+
+    model: str
+    phrases: Phrases
+    levels: Sequence[int] | None
+    radius: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.phrases.texts and self.model not in ("auto", "linear"):
+            raise OpenCityError(
+                "--prompts", f"the model {self.model} does not use them", "Choose auto or linear."
+            )
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """What to learn."""
+
+    layer: Layer
+    field: str
+    labels: Labels
+    support: Support | None = None
+    cell_size: float | None = None
+    """It is given where the layer's rows are raster cells."""
+
+    @staticmethod
+    def of_field(
+        source: PathLike,
+        name: str | None,
+        field: str,
+        quantity: str,
+        reading: LabelOptions,
+        reporter: Reporter,
+    ) -> "TrainingSet":
+        """Read the labels in a field of the layer `name`."""
+        layer, labels = read_labels(source, name, field, reporter, **reading)
+        _check_labels(f"{layer.path}, field {field}", labels)
+        areas = layer.square_metres()[labels.known]
+        if reading.get("per_km2") or labels.classes:
+            totals = False
+        elif quantity == "auto":
+            totals = are_totals(field, labels.values[labels.known], areas)
+        else:
+            totals = quantity == "total"
+        title = f"{field} per km²" if reading.get("per_km2") else field
+        return TrainingSet(layer, title, labels, Support.of(areas, totals))
+
+    @staticmethod
+    def of_footprints(
+        footprints: Layer,
+        area: PathLike | None,
+        clouds: Sequence[StoredCloud],
+        cell_size: float | None,
+        seed: int,
+    ) -> "TrainingSet":
+        """Label cells as inside a footprint or outside all, as the paper's tables 1 and 5 do.
+
+        The cells are a uniform sample of where footprints were mapped: `area`, or else their convex hull.
+        """
+        size = cell_size or FOOTPRINT_CELL_SIZE
+        rng = np.random.default_rng(seed)
+        limits = PlacedLayer(read_layer(area), clouds).layer if area else None
+        tables = []
+        for cloud, placed in zip(clouds, PlacedLayer(footprints, clouds).shapes, strict=True):
+            shapes = _polygons(footprints, placed)
+            if limits is None:
+                mapped = shapely.GeometryCollection(
+                    list(shapes[shapely.intersects(reach(cloud), shapes)])
+                ).convex_hull
+            else:
+                mapped = shapely.union_all(_polygons(limits, limits.shapes_in(cloud.frame)))
+            x, y = _cell_centres(mapped & reach(cloud, 0), size, _FOOTPRINT_CELLS // len(clouds), rng).T
+            inside = np.zeros(len(x))
+            inside[shapely.STRtree(shapely.points(x, y)).query(shapes, "intersects")[1]] = 1
+            corners = np.array([x, y, x, y]) + np.array([[-0.5], [-0.5], [0.5], [0.5]]) * size
+            cells = shapely.box(*cloud.frame.to_crs(corners))
+            table = gpd.GeoDataFrame({"inside": inside}, geometry=cells, crs=cloud.frame.crs)
+            tables.append(table.to_crs(footprints.table.crs))
+        table = pd.concat(tables, ignore_index=True)
+        if table["inside"].nunique() < 2:
+            cause = "on the cloud, the mapped area has no cells inside the footprints or none outside them"
+            raise OpenCityError(footprints.path, cause, "Give the area in which all footprints were mapped.")
+        labels = Labels(table["inside"].to_numpy(), _FOOTPRINT_CLASSES)
+        return TrainingSet(
+            Layer(footprints.path, footprints.name, table), footprints.title, labels, cell_size=size
+        )
 
 
 @dataclass(frozen=True)
 class Training:
-    predictor: Predictor
+    """A model, with the labels and the validation that it came from."""
+
+    trained: TrainedModel
     validation: Validation
-    placed: Placed
+    placed: PlacedLayer
     rows: np.ndarray
-    """The rows of `placed` that were learnt from."""
+    """These rows of `placed` were learnt from."""
 
     def maps(self) -> list[tuple[str, np.ndarray]]:
-        """Each cloud's name, and the labels' positions in its CRS: NaN for those that lie on another."""
+        """Return each cloud's name, and the labels' positions in its CRS: NaN for those on another."""
         clouds = enumerate(self.placed.clouds)
         return [(cloud.path.name, self.placed.map_positions(self.rows, number)) for number, cloud in clouds]
 
 
 def train(
-    placed: Placed,
-    field: str,
-    labels: Labels,
-    pooling: Pooling,
-    support: Support | None,
-    candidates: Sequence[Learner],
-    seed: int,
+    known: TrainingSet,
+    clouds: Sequence[StoredCloud],
+    config: TrainingConfig,
     reporter: Reporter,
+    keep: bool = False,
 ) -> Training:
-    rows, features = _labelled_features(placed, labels, pooling, seed, reporter)
-    known, positions = _present(labels.take(rows)), placed.positions(rows)
-    subject = f"{placed.layer.path}, field {field}"
-    check_labels(subject, known, " on the cloud")
+    """Fit and validate a model. With `keep`, all rows are read at once, to be predicted afterwards."""
+    levels = clouds[0].levels(config.levels)
+    for cloud in clouds[1:]:
+        cloud.levels(levels)
+    placed = PlacedLayer(known.layer, clouds)
+    pooling = Pooling(levels, config.radius, "top" if known.cell_size else "all")
+    phrases = config.phrases
+    vectors = phrases.vectors(clouds[0], levels, reporter) if phrases.texts else None
+    reading, validating = reporter.split(3, 4)
+    if keep:
+        placed.keep(pooling, reading)
+    rows, embeddings = _labelled_embeddings(placed, known.labels, pooling, config.seed, reading)
+    labels = _present(known.labels.take(rows))
+    positions = placed.positions(rows)
+    subject = f"{known.layer.path}, field {known.field}"
+    _check_labels(subject, labels, " on the cloud")
     if (places := len(np.unique(positions.round(), axis=0))) < FOLDS:
         raise OpenCityError(
             subject, f"its labels lie at only {places} places", f"Spread them over {FOLDS} or more."
         )
-    samples = Samples.clustered(features, known, positions, seed)
-    validation = validate(samples, candidates, seed, reporter, POOLED, END)
-    predictor = Predictor(
-        validation.learner.fit(features, known),
-        field,
-        known.classes,
-        Encoding.of(placed.clouds[0]),
-        pooling,
-        None if known.classes else Interval.fit(validation.held_out()[:, 0], known.values),
-        Familiar.fit(features, samples.folds),
-        findings(validation),
-        support,
+    samples = Samples.clustered(embeddings, labels, positions, config.seed)
+    validation = validate(samples, learners(config.model, vectors), config.seed, validating)
+    wording = {"prompts": list(phrases.texts), "language": phrases.language} if phrases.texts else {}
+    trained = TrainedModel(
+        model=validation.learner.fit(embeddings, labels),
+        field=known.field,
+        classes=labels.classes,
+        encoding=Encoding.of(clouds[0]),
+        pooling=pooling,
+        cell_size=known.cell_size,
+        interval=None if labels.classes else Interval.fit(validation.held_out()[:, 0], labels.values),
+        applicability=AreaOfApplicability.fit(embeddings, samples.folds),
+        cv_summary=cv_summary(validation) | wording,
+        support=known.support,
     )
-    return Training(predictor, validation, placed, rows)
+    return Training(trained, validation, placed, rows)
 
 
-def _labelled_features(
-    placed: Placed, labels: Labels, pooling: Pooling, seed: int, reporter: Reporter
+def _labelled_embeddings(
+    placed: PlacedLayer, labels: Labels, pooling: Pooling, seed: int, reporter: Reporter
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = np.flatnonzero(labels.known & placed.near)
     if len(rows) > MAX_LABELS:
         reporter.info(f"Learning from {MAX_LABELS:,} of the {len(rows):,} labels, drawn at random.")
         rows = np.sort(np.random.default_rng(seed).choice(rows, MAX_LABELS, replace=False))
-    features = np.zeros((len(rows), placed.clouds[0].manifest.model.dimensions), np.float32)
-    for found in placed.pool(pooling, rows, reporter, "Reading the labelled places", 0, POOLED):
-        features[np.searchsorted(rows, found.rows)] = found.features
+    embeddings = np.zeros((len(rows), placed.clouds[0].dimensions), np.float32)
+    for found in placed.pool(pooling, rows, reporter):
+        embeddings[np.searchsorted(rows, found.rows)] = found.embeddings
     seen = placed.points[rows] > 0
     if lost := int((labels.known & ~placed.near).sum() + (~seen).sum()):
         reporter.info(f"{lost:,} labels lie off the cloud and are left out.")
-    return rows[seen], features[seen]
+    return rows[seen], embeddings[seen]
 
 
 def _present(labels: Labels) -> Labels:
-    """Without the classes that no row has."""
+    """Leave out the classes that no row has."""
     if not labels.classes:
         return labels
     present, values = np.unique(labels.values.astype(int), return_inverse=True)
     return Labels(values.astype(float), tuple(labels.classes[place] for place in present))
 
 
-def check_labels(subject: str, labels: Labels, where: str = "") -> None:
+def _check_labels(subject: str, labels: Labels, where: str = "") -> None:
     """Refuse too few labels, or labels that are all alike."""
     values = labels.values[labels.known]
     if len(values) < MIN_LABELS:
@@ -108,3 +219,20 @@ def check_labels(subject: str, labels: Labels, where: str = "") -> None:
     if np.ptp(values) == 0:
         only = labels.classes[int(values[0])] if labels.classes else text_of(values[0])
         raise OpenCityError(subject, f"every label{where} is {only!r}", "Add labels with other values.")
+
+
+def _polygons(layer: Layer, shapes: np.ndarray) -> np.ndarray:
+    areas = shapely.get_dimensions(shapes) == 2
+    if not areas.any():
+        raise OpenCityError(layer.path, "it holds no polygon", "Choose polygons, or name the field to learn.")
+    return shapes[areas]
+
+
+def _cell_centres(
+    area: shapely.Geometry, cell_size: float, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    if area.area == 0:
+        return np.empty((0, 2))
+    drawn = gpd.GeoSeries([area]).sample_points(count, rng=rng).get_coordinates().to_numpy()
+    centres = (np.unique(drawn // cell_size, axis=0) + 0.5) * cell_size
+    return centres[shapely.contains_xy(area, centres)]

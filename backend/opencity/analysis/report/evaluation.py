@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from opencity.analysis.metrics import confusion
-from opencity.analysis.quantiles import bin_edges, bin_of
+from opencity.analysis.metrics import bin_edges, bin_of, confusion
 from opencity.analysis.report import plots
-from opencity.analysis.report.page import Page, readable
 from opencity.analysis.truth import Comparison
+from opencity.io.html import Page, readable
 
 _FEW = 30
 
@@ -32,7 +31,9 @@ def evaluation_page(report: Mapping[str, Any], comparison: Comparison, estimates
 
 
 def _separation(page: Page, report: Mapping[str, Any], comparison: Comparison) -> None:
-    scores, truth, threshold = comparison.pairs.scores, comparison.pairs.truth == 1, report["threshold"]
+    scores = comparison.pairs.scores
+    truth = comparison.pairs.truth == 1
+    threshold = report["threshold"]
     page.text(
         f"A true case scores higher than another {report['by']} in {report['roc_auc']:.1%} of all pairs "
         f"(ROC-AUC). Chance gives 50%. True cases are {truth.mean():.1%} of the {report['by']}s.",
@@ -53,7 +54,9 @@ def _separation(page: Page, report: Mapping[str, Any], comparison: Comparison) -
 
 
 def _errors(page: Page, report: Mapping[str, Any], comparison: Comparison, estimates: np.ndarray) -> None:
-    scores, truth, matched = comparison.pairs.scores, comparison.pairs.truth, report["quantile_matched"]
+    scores = comparison.pairs.scores
+    truth = comparison.pairs.truth
+    matched = report["quantile_matched"]
     better = "less" if report["mae"] < report["dummy"]["mae"] else "no less"
     page.text(
         f"The rank correlation (Spearman) is {readable(report['spearman'])}, where 1 is the same order, "

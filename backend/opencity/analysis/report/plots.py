@@ -14,9 +14,10 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from opencity.analysis.report.page import readable
+from opencity.io.html import readable
+from opencity.options.palettes import PLOT
 
-_BLUE, _ORANGE, _GREY = "#2a6f97", "#c2571a", "#8a949e"
+_BLUE, _ORANGE, _GREY = PLOT
 _MAX_DOTS = 40_000
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -35,13 +36,14 @@ P = ParamSpec("P")
 
 
 def _plot(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, bytes]:
-    """Make a function that draws on axes into one that returns the picture."""
+    """Make a function that draws on axes into one that returns the image."""
 
     @wraps(draw)
     def picture(*args: P.args, **options: P.kwargs) -> bytes:
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph|constrained_layout")
-            figure, file = Figure((4.8, 3.9), layout="constrained"), io.BytesIO()
+            figure = Figure((4.8, 3.9), layout="constrained")
+            file = io.BytesIO()
             draw(figure.add_subplot(), *args, **options)
             figure.savefig(file, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
         return file.getvalue()
@@ -87,7 +89,8 @@ def scatter(
 def confusion(axes: Axes, counts: np.ndarray, names: Sequence[str]) -> None:
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    short, size = [_short(name, 24) for name in names], min(9, 150 / len(names))
+    short = [_short(name, 24) for name in names]
+    size = min(9, 150 / len(names))
     axes.set_xticks(range(len(names)), short, rotation=35, ha="right", size=size)
     axes.set_yticks(range(len(names)), short, size=size)
     axes.set(xlabel="Estimated", ylabel="True")
@@ -101,7 +104,9 @@ def confusion(axes: Axes, counts: np.ndarray, names: Sequence[str]) -> None:
 def residual_map(axes: Axes, xy: np.ndarray, residuals: np.ndarray, label: str) -> None:
     some = _some(len(xy))
     limit = float(np.quantile(np.abs(residuals), 0.95) or np.abs(residuals).max() or 1)
-    (x, y), size, norm = xy[some].T, np.clip(40_000 / len(some), 3, 28), CenteredNorm(halfrange=limit)
+    (x, y) = xy[some].T
+    size = np.clip(40_000 / len(some), 3, 28)
+    norm = CenteredNorm(halfrange=limit)
     dots = axes.scatter(x, y, size, residuals[some], cmap="coolwarm", norm=norm, lw=0, rasterized=True)
     bar = axes.figure.colorbar(dots, label=_short(label, 50), shrink=0.8)
     bar.ax.set_ylim(0 if residuals.min() >= 0 else -limit, limit)
@@ -120,7 +125,7 @@ def curves(
 
 
 def bin_names(edges: np.ndarray) -> list[str]:
-    """Names for the bins that `edges` make."""
+    """Return names for the bins that `edges` make."""
     ends = [readable(edge) for edge in edges.tolist()]
     return (
         [f"≤ {ends[0]}", *(f"{low} – {high}" for low, high in pairwise(ends)), f"> {ends[-1]}"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from opencity.analysis.learning.training import Training
 from opencity.analysis.report import plots
-from opencity.analysis.report.page import Page
+from opencity.io.html import Page
 
 _MAX_MAPS = 6
 
@@ -54,7 +54,8 @@ def _tables(page: Page, report: Mapping[str, Any]) -> None:
 
 
 def _held_out(page: Page, report: Mapping[str, Any], training: Training) -> None:
-    labels, estimates = training.validation.samples.labels, training.validation.held_out()
+    labels = training.validation.samples.labels
+    estimates = training.validation.held_out()
     folds = report["spatial"]["folds"]
     names = {
         "labels": "Labels",
@@ -69,10 +70,12 @@ def _held_out(page: Page, report: Mapping[str, Any], training: Training) -> None
     )
     if labels.classes:
         residuals = 1 - (estimates * labels.targets()).sum(axis=1)
-        legend, meaning = "1 − probability of the true category", "the redder, the more wrong"
+        legend = "1 − probability of the true category"
+        meaning = "the redder, the more wrong"
     else:
         residuals = estimates[:, 0] - labels.values
-        legend, meaning = "Predicted − true", "too high in red, too low in blue"
+        legend = "Predicted − true"
+        meaning = "too high in red, too low in blue"
         picture = plots.scatter(
             labels.values, estimates[:, 0], (f"True {report['field']}", "Predicted"), True
         )
@@ -85,7 +88,8 @@ def _held_out(page: Page, report: Mapping[str, Any], training: Training) -> None
 
 
 def _confusion_and_curve(page: Page, report: Mapping[str, Any]) -> None:
-    matrix, curve = report["confusion"], report["learning_curve"]
+    matrix = report["confusion"]
+    curve = report["learning_curve"]
     names = matrix.get("classes") or plots.bin_names(np.array(matrix["edges"]))
     page.picture(plots.confusion(np.array(matrix["counts"]), names), "The confusion matrix.")
     lines = {name.title(): [point[name] for point in curve] for name in ("model", "dummy")}

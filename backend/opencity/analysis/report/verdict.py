@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opencity.analysis.report.page import readable
+from opencity.io.html import readable
 
 _BASELINES = {"dummy": "Giving every place the same guess", "coordinates": "Copying the nearest labels"}
 _COVERAGE_BAND = 0.85, 0.95
@@ -14,17 +14,17 @@ _MANY_UNFAMILIAR = 0.1
 
 
 def verdict(report: Mapping[str, Any]) -> list[str]:
-    """One verdict with its figure, and then the findings behind it."""
+    """Return one verdict with its figure, and then the findings behind it."""
     spatial = report["spatial"]
     random = report["random"]
     gaps = report.get("gaps")
     measured = f"{_figure(spatial)}. {_comparison(spatial)}"
     if spatial["pictures_help"]:
-        headline = f"The pictures help. In a new district, expect {measured}"
+        headline = f"The images help. In a new district, expect {measured}"
     elif random["pictures_help"]:
-        headline = f"The pictures are shown to help only between labels. Held-out districts gave {measured}"
+        headline = f"The images are shown to help only between labels. Held-out districts gave {measured}"
     else:
-        headline = f"The pictures are not shown to help. Held-out districts gave {measured}"
+        headline = f"The images are not shown to help. Held-out districts gave {measured}"
     lines = [
         headline,
         f"Between labels, learning from 30% of them gave {_figure(random)}. {_comparison(random)}",
@@ -54,8 +54,9 @@ def verdict(report: Mapping[str, Any]) -> list[str]:
 
 
 def cautions(report: Mapping[str, Any]) -> list[str]:
-    """What a user must not miss."""
-    spatial, lines = report["spatial"], []
+    """Return what a user must not miss."""
+    spatial = report["spatial"]
+    lines = []
     if report["saved_model"]:
         lines.append(
             "The figures come from where this model was trained. Another city or survey may fare worse."
@@ -64,7 +65,7 @@ def cautions(report: Mapping[str, Any]) -> list[str]:
         lines.append(f"{report['unfamiliar']:,} features look unlike anything that was learnt from.")
     if not spatial["pictures_help"]:
         where = "in new districts" if report["random"]["pictures_help"] else "here"
-        lines.append(f"The pictures add nothing {where} that validation can show. Do not rely on them there.")
+        lines.append(f"The images add nothing {where} that validation can show. Do not rely on them there.")
     if "coverage" in spatial and not _COVERAGE_BAND[0] <= spatial["coverage"] <= _COVERAGE_BAND[1]:
         side = "narrow" if spatial["coverage"] < _COVERAGE_BAND[0] else "wide"
         lines.append(
@@ -80,7 +81,7 @@ def cautions(report: Mapping[str, Any]) -> list[str]:
 
 
 def _figure(found: Mapping[str, Any]) -> str:
-    """The figure with its confidence interval, which the random split and some saved models lack."""
+    """Return the figure with its confidence interval, which the random split and some saved models lack."""
     if "accuracy" in found:
         ends = [f"{end:.0%}" for end in found.get("accuracy_range", ())]
         return f"an accuracy of {found['accuracy']:.0%}{_interval(ends)}"

@@ -35,7 +35,7 @@ def stored(document: Document, accessor: Json) -> np.ndarray:
 
 
 def real(values: np.ndarray, accessor: Json, normalised: bool = False) -> np.ndarray:
-    """What stored values stand for, in float64."""
+    """Return what stored values stand for, in float64."""
     result = values.astype(np.float64)
     kind = _kind(accessor)
     if (normalised or accessor["normalized"].value) and kind.kind != "f":
@@ -48,7 +48,7 @@ def real(values: np.ndarray, accessor: Json, normalised: bool = False) -> np.nda
 
 
 def draco(document: Document, packed: Json) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The faces, and the stored attributes by name."""
+    """Return the faces, and the stored attributes by name."""
     content = bytes(document.view(packed["bufferView"]))
     with limits.decoding("its Draco geometry", Exception):  # The library's errors have no narrower base.
         mesh = DracoPy.decode(content)

@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
-from opencity.sources.files import Links
+from opencity.sources.files import References
 from opencity.sources.limits import DamageError
 from opencity.sources.spellings import as_bytes
 from opencity.sources.typed_json import Json, parse_json
@@ -16,7 +16,7 @@ from opencity.sources.typed_json import Json, parse_json
 class Document:
     """Version 1.0 keeps its objects by name and 2.0 by number, so `get` serves both."""
 
-    def __init__(self, content: memoryview, links: Links) -> None:
+    def __init__(self, content: memoryview, links: References) -> None:
         self.links = links
         self.json, self._body = self._unpack(content)
         self._buffers: dict[object, memoryview] = {}
@@ -26,7 +26,7 @@ class Document:
         return self.json[kind].required().at(reference.key())
 
     def view(self, reference: Json) -> memoryview:
-        """The bytes of a buffer view, decompressed."""
+        """Return the bytes of a buffer view, decompressed."""
         key = reference.key()
         if key not in self._views:
             view = self.get("bufferViews", reference)
@@ -87,14 +87,14 @@ def unpack(layout: str, content: memoryview, start: int) -> tuple[Any, ...]:
 
 
 def span(content: memoryview, start: int, length: int) -> memoryview:
-    """A slice that must lie wholly inside `content`."""
+    """Return a slice that must lie wholly inside `content`."""
     if start < 0 or length < 0 or start + length > len(content):
         raise DamageError("it is cut off, or states a false length")
     return content[start : start + length]
 
 
 def inline(uri: str) -> bytes:
-    """The content of a data URI."""
+    """Return the content of a data URI."""
     header, _, payload = uri.partition(",")
     raw = as_bytes(payload)
     with limits.decoding("a data URI", ValueError):

@@ -1,4 +1,4 @@
-"""The one picture or colour of a glTF material that shows what the surface looks like."""
+"""The one image or colour of a glTF material that shows what the surface looks like."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from opencity.sources.gltf.document import Document, inline
 from opencity.sources.limits import DamageError
-from opencity.sources.textures import Picture, Wrap
+from opencity.sources.textures import Texture, Wrap
 from opencity.sources.typed_json import Json
 
 WRAPS: dict[int, Wrap] = {33071: "clamp", 33648: "mirror"}
@@ -14,11 +14,11 @@ WRAPS: dict[int, Wrap] = {33071: "clamp", 33648: "mirror"}
 
 @dataclass(frozen=True)
 class Material:
-    picture: Picture | None = None
+    picture: Texture | None = None
     missing: bool = False
-    """It has a picture, whose file is not there."""
+    """It has an image, whose file is not there."""
     colour: np.ndarray = field(default_factory=lambda: np.ones(3))
-    """sRGB, from 0 to 1."""
+    """It is sRGB, from 0 to 1."""
     uv_name: str = "TEXCOORD_0"
     uv_matrix: np.ndarray = field(default_factory=lambda: np.eye(2, 3))
 
@@ -49,7 +49,7 @@ def to_srgb(linear: np.ndarray) -> np.ndarray:
 
 
 def _technique_values(material: Json) -> Json:
-    """The inputs of a material's own shader: glTF 1.0's way, which two extensions carry on."""
+    """Return the inputs of a material's own shader: glTF 1.0's way, which two extensions carry on."""
     owners = material, material.extension("KHR_materials_common"), material.extension("KHR_techniques_webgl")
     return next(filter(None, (owner["values"] for owner in owners)), Json())
 
@@ -68,20 +68,20 @@ def _uv_matrix(transform: Json) -> np.ndarray:
     return np.column_stack([turn * scale, transform["offset"].numbers(2, (0, 0))])
 
 
-def _picture(document: Document, reference: Json, opaque: bool) -> Picture | None:
+def _picture(document: Document, reference: Json, opaque: bool) -> Texture | None:
     texture = document.get("textures", reference)
     owners = texture, texture.extension("EXT_texture_webp"), texture.extension("KHR_texture_basisu")
     source = next(filter(None, (owner["source"] for owner in owners)), None)
     if source is None:
-        raise DamageError("a texture has no picture in JPEG, PNG, WebP or KTX2")
+        raise DamageError("a texture has no image in JPEG, PNG, WebP or KTX2")
     image = document.get("images", source)
     has_sampler = texture["sampler"].value not in (None, -1)
     sampler = document.get("samplers", texture["sampler"]) if has_sampler else Json()
     wrap = WRAPS.get(sampler["wrapS"].integer(0), "repeat"), WRAPS.get(sampler["wrapT"].integer(0), "repeat")
     if view := (image.extension("KHR_binary_glTF") or image)["bufferView"]:
-        return Picture(document.links.file, document.view(view), wrap, opaque)
+        return Texture(document.links.file, document.view(view), wrap, opaque)
     uri = image["uri"].text()
     if uri.startswith("data:"):
-        return Picture(document.links.file, memoryview(inline(uri)), wrap, opaque)
+        return Texture(document.links.file, memoryview(inline(uri)), wrap, opaque)
     file = document.links.find_uri(uri)
-    return Picture(file, None, wrap, opaque) if file else None
+    return Texture(file, None, wrap, opaque) if file else None

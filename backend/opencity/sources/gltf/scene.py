@@ -12,7 +12,7 @@ from opencity.sources.gltf import accessors
 from opencity.sources.gltf.document import Document
 from opencity.sources.gltf.materials import Material, read_material, to_srgb
 from opencity.sources.limits import DamageError
-from opencity.sources.patch import Patch, moved, plain_colours, translation
+from opencity.sources.primitive import Primitive, moved, plain_colours, translation
 from opencity.sources.typed_json import Json
 
 TRIANGLES = 4
@@ -20,7 +20,7 @@ FAN = 6
 
 
 @dataclass(frozen=True)
-class Primitive:
+class GltfPrimitive:
     document: Document
     json: Json
     matrix: np.ndarray
@@ -33,7 +33,7 @@ class Primitive:
 
     @property
     def textured(self) -> bool:
-        """Whether it has more than one plain colour, or would have with its picture in place."""
+        """Return whether it has more than one plain colour, or would have with its image in place."""
         return self.material.missing or self._is_mapped or bool(self.json["attributes"]["COLOR_0"])
 
     @property
@@ -41,7 +41,7 @@ class Primitive:
         return bool(self.material.picture and self.json["attributes"][self.material.uv_name])
 
     def corners(self) -> np.ndarray | None:
-        """Of the box that the file states for the vertices, (8, 3)."""
+        """Return the corners of the box that the file states for the vertices, (8, 3)."""
         accessor = self._accessor(self.json["attributes"]["POSITION"])
         if accessor.extension("WEB3D_quantized_attributes"):
             return None
@@ -52,7 +52,7 @@ class Primitive:
         box = accessors.real(stated, accessor)
         return moved(np.array(list(product(*box.T))), self.matrix)
 
-    def patch(self) -> Patch:
+    def decode(self) -> Primitive:
         packed = self.json.extension("KHR_draco_mesh_compression")
         faces, unpacked = accessors.draco(self.document, packed) if packed else (None, {})
         attribute = partial(self._attribute, unpacked)
@@ -63,14 +63,14 @@ class Primitive:
         material = self.material
         if self._is_mapped:
             uv = attribute(material.uv_name, 2) @ material.uv_matrix[:, :2].T + material.uv_matrix[:, 2]
-            patch = Patch(vertices, faces, uv.astype(np.float32), material.picture)
+            decoded = Primitive(vertices, faces, uv.astype(np.float32), material.picture)
         elif self.json["attributes"]["COLOR_0"] and not material.missing:
             colours = (to_srgb(attribute("COLOR_0", 3)) * 255).round().astype(np.uint8)
-            patch = Patch(vertices, faces, colours=colours)
+            decoded = Primitive(vertices, faces, colours=colours)
         else:
-            patch = Patch(vertices, faces, colours=plain_colours(material.colour, len(vertices)))
-        patch.check()
-        return patch
+            decoded = Primitive(vertices, faces, colours=plain_colours(material.colour, len(vertices)))
+        decoded.check()
+        return decoded
 
     def _accessor(self, reference: Json) -> Json:
         return self.document.get("accessors", reference)
@@ -98,8 +98,8 @@ class Primitive:
         return faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
 
 
-def primitives(document: Document, matrix: np.ndarray) -> tuple[list[Primitive], bool]:
-    """The scene's primitives that have triangles, under `matrix`, and whether it has instanced models.
+def primitives(document: Document, matrix: np.ndarray) -> tuple[list[GltfPrimitive], bool]:
+    """Return the scene's primitives that have triangles, under `matrix`, and whether it has instanced models.
 
     Those are passed over, as are points and lines.
     """
@@ -113,14 +113,14 @@ def primitives(document: Document, matrix: np.ndarray) -> tuple[list[Primitive],
             continue
         for primitive in _primitives_of(document, node):
             key = primitive["material"].key() if primitive["material"] else None
-            found.append(Primitive(document, primitive, placed, material(key)))
+            found.append(GltfPrimitive(document, primitive, placed, material(key)))
             triangles += max(found[-1].triangles, 100)  # Even an empty one takes time and memory.
             limits.TRIANGLES.check(triangles, document.links.file)
     return [primitive for primitive in found if primitive.triangles], instanced
 
 
 def rtc_centre(document: Document) -> np.ndarray:
-    """The earth-centred position that CESIUM_RTC adds once the scene is turned Z-up; else zeros."""
+    """Return the earth-centred position that CESIUM_RTC adds once the scene is turned Z-up; else zeros."""
     return document.json.extension("CESIUM_RTC")["center"].numbers(3, (0, 0, 0))
 
 

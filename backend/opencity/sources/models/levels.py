@@ -8,19 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from opencity.sources.files import Entry
-from opencity.sources.models.pieces import Model, open_model
-from opencity.sources.patch import texel_size
+from opencity.sources.models.pieces import MeshFile, open_model
+from opencity.sources.primitive import texel_size
 
 _LEVEL = re.compile(
     r"(?<![a-z0-9])L(?:OD[-_]?)?(\d\d?)(?:_(\d+)[a-z0-9]*(?=\.\w+$))?(?![a-z0-9])", re.IGNORECASE
 )
 
 Levels = dict[int, list[tuple[str, Entry]]]
-"""One tile's files by level, each with the digits that tell it from the others of its level."""
+"""This holds one tile's files by level, each with the digits that tell it from the others of its level."""
 
 
 def one_level(folder: Path, files: list[Entry], resolution: float) -> list[Entry]:
-    """The coarsest level whose texels are no larger than `resolution`, as measured on the largest tile."""
+    """Return the coarsest level whose texels are no larger than `resolution`, as measured on the largest
+    tile.
+    """
     tiles: dict[str, Levels] = defaultdict(lambda: defaultdict(list))
     for file in files:
         name = file.path.relative_to(folder).as_posix()
@@ -37,7 +39,10 @@ def one_level(folder: Path, files: list[Entry], resolution: float) -> list[Entry
 
 
 def _whole_levels(levels: Levels) -> dict[int, list[Entry]]:
-    """From coarse to fine. In a quadtree a level includes the coarser files that nothing refines."""
+    """Return the levels from coarse to fine.
+
+    In a quadtree a level includes the coarser files that nothing refines.
+    """
     numbers = sorted(levels)
     whole = {number: [file for _, file in levels[number]] for number in numbers}
     lengths = [{len(branch) for branch, _ in levels[number]} for number in numbers]
@@ -57,7 +62,7 @@ def _bytes(files: list[Entry]) -> int:
 
 
 def _same_ground(coarse: list[Entry], fine: list[Entry]) -> bool:
-    """False for map sheets that merely happen to be called L12 and L13."""
+    """Return False for map sheets that merely happen to be called L12 and L13."""
     boxes = [[piece.box for file in files for piece in open_model(file).pieces] for files in (coarse, fine)]
     if not all(boxes):
         return True
@@ -70,7 +75,11 @@ def _same_ground(coarse: list[Entry], fine: list[Entry]) -> bool:
 
 
 def _texel(files: list[Entry]) -> float:
-    model: Model = open_model(max(files, key=lambda file: file.size))
+    model: MeshFile = open_model(max(files, key=lambda file: file.size))
     return texel_size(
-        [patch for piece in model.pieces[:: len(model.pieces) // 4 + 1] for patch in piece.patches()]
+        [
+            primitive
+            for piece in model.pieces[:: len(model.pieces) // 4 + 1]
+            for primitive in piece.primitives()
+        ]
     )

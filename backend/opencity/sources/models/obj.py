@@ -1,4 +1,4 @@
-"""An OBJ and its materials as patches."""
+"""An OBJ and its materials as primitives."""
 
 import posixpath
 import re
@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from opencity.sources import limits
-from opencity.sources.files import Links, plain_text, printable
+from opencity.sources.files import References, plain_text, printable
 from opencity.sources.models.obj_text import parse_obj
-from opencity.sources.models.shape import Shape, indexed_patch, srgb_bytes
-from opencity.sources.patch import Patch, plain_colours
-from opencity.sources.textures import Picture
+from opencity.sources.models.shape import Shape, indexed_primitive, srgb_bytes
+from opencity.sources.primitive import Primitive, plain_colours
+from opencity.sources.textures import Texture
 
 NO_MATERIAL = ("", "none", "(null)", "default")
 _OPTION = re.compile(
@@ -27,7 +27,7 @@ class _Material:
     options: dict[str, str] = field(default_factory=dict)
 
 
-def read_obj(links: Links) -> Shape:
+def read_obj(links: References) -> Shape:
     obj = parse_obj(links.file)
     vertices = np.concatenate([np.empty((0, 3)), *obj.vertices])
     uv = np.concatenate([np.empty((0, 2), np.float32), *obj.uv])
@@ -37,7 +37,7 @@ def read_obj(links: Links) -> Shape:
     any_case = {name.casefold(): material for name, material in materials.items()}
     only = next(iter(materials.values())) if len(materials) == 1 else _Material()
     runs = obj.corners
-    patches: list[Patch] = []
+    primitives: list[Primitive] = []
     undefined = [
         name for name in runs if name.casefold() not in any_case and name.casefold() not in NO_MATERIAL
     ]
@@ -48,32 +48,32 @@ def read_obj(links: Links) -> Shape:
         if corners[..., 0].max() >= len(vertices) or corners[..., 1].max() >= len(uv):
             raise limits.DamageError("a face names a vertex that does not exist")
         material = materials.get(name) or any_case.get(name.casefold()) or (_Material() if name else only)
-        patches += _patches(links, material, corners, vertices, uv, colours)
-    textured = colours is not None or any(patch.picture for patch in patches)
+        primitives += _primitives(links, material, corners, vertices, uv, colours)
+    textured = colours is not None or any(primitive.picture for primitive in primitives)
     return Shape(
-        patches, textured, lacks=tuple(f"material {printable(name)} of {links.file}" for name in lacks)
+        primitives, textured, lacks=tuple(f"material {printable(name)} of {links.file}" for name in lacks)
     )
 
 
-def _patches(
-    links: Links,
+def _primitives(
+    links: References,
     material: _Material,
     corners: np.ndarray,
     vertices: np.ndarray,
     uv: np.ndarray,
     colours: np.ndarray | None,
-) -> Iterator[Patch]:
+) -> Iterator[Primitive]:
     mapped = (corners[..., 1] >= 0).all(axis=1) & (material.texture is not None)
     if material.texture and mapped.any():
         file = links.find(material.texture)
         clamp = material.options.get("clamp") == "on"
-        picture = Picture(file, wrap=("clamp", "clamp") if clamp else ("repeat", "repeat")) if file else None
+        picture = Texture(file, wrap=("clamp", "clamp") if clamp else ("repeat", "repeat")) if file else None
         if "s" in material.options or "o" in material.options:
             uv = uv * _pair(material.options.get("s", ""), 1) + _pair(material.options.get("o", ""), 0)
-        yield indexed_patch(vertices, uv, corners if mapped.all() else corners[mapped], picture)
+        yield indexed_primitive(vertices, uv, corners if mapped.all() else corners[mapped], picture)
     if not mapped.all():
         colours = plain_colours(material.colour, len(vertices)) if colours is None else colours
-        yield Patch(vertices, corners[~mapped, :, 0], colours=colours)
+        yield Primitive(vertices, corners[~mapped, :, 0], colours=colours)
 
 
 def _pair(words: str, default: float) -> np.ndarray:
@@ -86,7 +86,7 @@ def _floats(words: str) -> list[float]:
         return [float(part) for part in parts]
 
 
-def _libraries(links: Links, line: str) -> Iterator[tuple[str, _Material]]:
+def _libraries(links: References, line: str) -> Iterator[tuple[str, _Material]]:
     """A space may part two libraries or belong to one's name."""
     for name in re.split(r"(?<=\.mtl)\s+", line.replace('"', ""), flags=re.IGNORECASE):
         if (file := links.find(name)) and file.size:

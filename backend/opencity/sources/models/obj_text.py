@@ -24,7 +24,8 @@ class ObjText:
     colours: list[np.ndarray | None] = field(default_factory=list)
     uv: list[np.ndarray] = field(default_factory=list)
     corners: dict[str, list[np.ndarray]] = field(default_factory=dict)
-    """By material, (triangles, 3, 2): each corner's vertex and texture coordinate, or -1 for none."""
+    """It holds, by material, (triangles, 3, 2): each corner's vertex and texture coordinate, or -1 for none.
+    """
     libraries: list[str] = field(default_factory=list)
     material: str = ""
     triangles: int = 0
@@ -39,7 +40,7 @@ def parse_obj(file: Entry) -> ObjText:
 
 
 def _whole_lines(file: Entry) -> Iterator[bytes]:
-    """Blocks of lines that start with their keyword and end in a line feed."""
+    """Yield blocks of lines that start with their keyword and end in a line feed."""
     rest = b""
     for number, block in enumerate(blocks(file)):
         if number == 0:
@@ -64,8 +65,11 @@ def _tidy(block: bytes) -> bytes:
 def _parse_block(block: bytes, obj: ObjText) -> None:
     data = np.frombuffer(block, np.uint8)
     starts = np.flatnonzero(data[:-3] == NEWLINE) + 1
-    first, second, third = data[starts], data[starts + 1], data[starts + 2]
-    is_vertex, is_face = (first == ord("v")) & (second == SPACE), (first == ord("f")) & (second == SPACE)
+    first = data[starts]
+    second = data[starts + 1]
+    third = data[starts + 2]
+    is_vertex = (first == ord("v")) & (second == SPACE)
+    is_face = (first == ord("f")) & (second == SPACE)
     is_uv = (first == ord("v")) & (second == ord("t")) & (third == SPACE)
     lines = _Lines(block, starts)
     changes, materials = _named(lines, np.flatnonzero(np.isin(first, list(b"umUM"))), obj)
@@ -89,13 +93,14 @@ def _parse_block(block: bytes, obj: ObjText) -> None:
 
 class _Lines:
     def __init__(self, block: bytes, starts: np.ndarray) -> None:
-        self._block, self._edges = block, np.append(starts, len(block))
+        self._block = block
+        self._edges = np.append(starts, len(block))
 
     def line(self, index: int) -> str:
         return text(self._block[self._edges[index] : self._edges[index + 1]]).strip()
 
     def joined(self, chosen: np.ndarray, keyword: bytes) -> bytes:
-        """The chosen lines, without their keyword and comments."""
+        """Return the chosen lines, without their keyword and comments."""
         data = np.frombuffer(self._block, np.uint8)[self._edges[0] :]
         lines = data[np.repeat(chosen, np.diff(self._edges))].tobytes()
         lines = re.sub(rb"#.*", b"", lines) if b"#" in lines else lines
@@ -103,8 +108,9 @@ class _Lines:
 
 
 def _named(lines: _Lines, candidates: np.ndarray, obj: ObjText) -> tuple[list[int], list[str]]:
-    """The lines where the material changes, and the materials before, between and after them."""
-    changes, materials = [], [obj.material]
+    """Return the lines where the material changes, and the materials before, between and after them."""
+    changes = []
+    materials = [obj.material]
     for index in candidates.tolist():
         keyword, _, name = lines.line(index).partition(" ")
         if keyword.lower() == "usemtl":
@@ -117,7 +123,7 @@ def _named(lines: _Lines, candidates: np.ndarray, obj: ObjText) -> tuple[list[in
 
 
 def _words(lines: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """Where each word starts, and how many each line has."""
+    """Return where each word starts, and how many each line has."""
     data = np.frombuffer(lines, np.uint8)
     filled = data > SPACE
     starts = np.flatnonzero(filled[1:] > filled[:-1]) + 1
@@ -135,7 +141,7 @@ def _numbers(lines: bytes, kind: type, count: int, what: str) -> np.ndarray:
 
 
 def _columns(lines: bytes, least: int, what: str) -> np.ndarray:
-    """As many columns as every line has."""
+    """Return as many columns as every line has."""
     starts, counts = _words(lines)
     if counts.min() < least:
         raise limits.DamageError(f"{what} has fewer than {least} numbers, as when a file is cut off")
@@ -144,7 +150,10 @@ def _columns(lines: bytes, least: int, what: str) -> np.ndarray:
 
 
 def _triangles(lines: bytes, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Polygons as fans of corners, and each triangle's line. Negative indices count back from `known`."""
+    """Return polygons as fans of corners, and each triangle's line.
+
+    Negative indices count back from `known`.
+    """
     lines = lines.replace(b"//", b"/0/")
     starts, counts = _words(lines)
     if counts.min() < 3:
@@ -166,7 +175,7 @@ def _triangles(lines: bytes, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def fans(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For polygons of `counts` corners in a row: each triangle's three corners, and its polygon."""
+    """Return each triangle's three corners, and its polygon, for polygons of `counts` corners in a row."""
     polygon = np.repeat(np.arange(len(counts)), counts - 2)
     second = np.arange(len(polygon)) + 2 * polygon + 1
     return np.column_stack([(np.cumsum(counts) - counts)[polygon], second, second + 1]), polygon

@@ -10,18 +10,18 @@ import numpy as np
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
-from opencity.sources.files import Entry, Links, blocks
+from opencity.sources.files import Entry, References, blocks
 from opencity.sources.fingerprint import digest
 from opencity.sources.models.glb import read_gltf
 from opencity.sources.models.obj import read_obj
 from opencity.sources.models.ply import read_ply
 from opencity.sources.models.shape import Shape
 from opencity.sources.models.splitting import pieces
-from opencity.sources.patch import Patch, area_vectors
+from opencity.sources.primitive import Primitive, area_vectors
 from opencity.sources.store import Record, stored
-from opencity.sources.textures import Picture
+from opencity.sources.textures import Texture
 
-READERS: dict[str, Callable[[Links], Shape]] = {
+READERS: dict[str, Callable[[References], Shape]] = {
     ".obj": read_obj,
     ".glb": read_gltf,
     ".gltf": read_gltf,
@@ -33,11 +33,11 @@ READERS: dict[str, Callable[[Links], Shape]] = {
 class Piece:
     path: Path
     box: np.ndarray
-    """The lowest and highest coordinates, (2, 3)."""
-    pictures: list[Picture | None]
-    """One a patch."""
+    """These are the lowest and highest coordinates, (2, 3)."""
+    pictures: list[Texture | None]
+    """There is one for each primitive."""
 
-    def patches(self) -> list[Patch]:
+    def primitives(self) -> list[Primitive]:
         with (
             limits.reading(self.path, "Delete its folder, and run again."),
             limits.decoding("an array", ValueError),
@@ -45,7 +45,7 @@ class Piece:
         ):
             arrays = dict(stored_arrays)
         return [
-            Patch(
+            Primitive(
                 arrays[f"vertices{n}"],
                 arrays[f"faces{n}"],
                 arrays.get(f"uv{n}"),
@@ -57,7 +57,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Model:
+class MeshFile:
     file: Entry
     pieces: list[Piece]
     digest: str
@@ -66,14 +66,14 @@ class Model:
     triangles: int
     area: float
     facing: np.ndarray
-    """The sum of the faces' normals, each as long as its area. On open ground it points up."""
+    """This is the sum of the faces' normals, each as long as its area. On open ground it points up."""
     centre: list[float] | None
     instanced: bool
     linked: list[Entry]
 
 
-def open_model(file: Entry) -> Model:
-    links = Links(file)
+def open_model(file: Entry) -> MeshFile:
+    links = References(file)
     with limits.reading(file):
         key = ["model", file.path]
         if file.size == 0:
@@ -94,7 +94,7 @@ def open_model(file: Entry) -> Model:
     facts = {
         name: record[name] for name in ("digest", "textured", "triangles", "area", "centre", "instanced")
     }
-    return Model(
+    return MeshFile(
         file,
         found,
         missing=links.missing + record["lacks"],
@@ -104,24 +104,24 @@ def open_model(file: Entry) -> Model:
     )
 
 
-def _stamps(links: Links) -> dict[str, str | None]:
+def _stamps(links: References) -> dict[str, str | None]:
     return {reference: file.stamp if file else None for reference, file in links.asked.items()}
 
 
 def _is_current(file: Entry, folder: Path, record: Record) -> bool:
-    links = Links(file)
+    links = References(file)
     for reference in record["links"]:
         links.find(reference)
     whole = {path.name for path in folder.iterdir()} >= set(record["files"])
     return whole and record["stamp"] == file.stamp and record["links"] == _stamps(links)
 
 
-def _picture(entry: Record, folder: Path, links: Links) -> Picture | None:
+def _picture(entry: Record, folder: Path, links: References) -> Texture | None:
     file = Entry(folder / entry["copy"]) if "copy" in entry else links.find(entry["link"])
-    return Picture(file, None, tuple(entry["wrap"]), entry["opaque"]) if file else None
+    return Texture(file, None, tuple(entry["wrap"]), entry["opaque"]) if file else None
 
 
-def _convert(links: Links, folder: Path) -> Record:
+def _convert(links: References, folder: Path) -> Record:
     stamp = links.file.stamp
     with limits.reading(links.file):
         shape = READERS[links.file.suffix](links)
@@ -131,12 +131,12 @@ def _convert(links: Links, folder: Path) -> Record:
     area = 0.0
     for n, piece in enumerate(_checked_pieces(shape, links.file)):
         _save(piece, folder / f"{n}.npz")
-        vectors = np.concatenate([area_vectors(patch.vertices, patch.faces) for patch in piece])
+        vectors = np.concatenate([area_vectors(primitive.vertices, primitive.faces) for primitive in piece])
         facing += vectors.sum(axis=0)
         area += float(np.linalg.norm(vectors, axis=1).sum())
-        vertices = np.concatenate([patch.vertices for patch in piece])
+        vertices = np.concatenate([primitive.vertices for primitive in piece])
         box = [vertices.min(axis=0).tolist(), vertices.max(axis=0).tolist()]
-        records.append({"box": box, "pictures": [numbers.get(id(patch.picture)) for patch in piece]})
+        records.append({"box": box, "pictures": [numbers.get(id(primitive.picture)) for primitive in piece]})
     return {
         "stamp": stamp,
         "links": _stamps(links),
@@ -145,7 +145,7 @@ def _convert(links: Links, folder: Path) -> Record:
         "pictures": pictures,
         "pieces": records,
         "textured": shape.textured,
-        "triangles": sum(len(patch.faces) for patch in shape.patches),
+        "triangles": sum(len(primitive.faces) for primitive in shape.primitives),
         "area": area,
         "facing": facing.tolist(),
         "centre": shape.centre,
@@ -154,18 +154,20 @@ def _convert(links: Links, folder: Path) -> Record:
     }
 
 
-def _checked_pieces(shape: Shape, file: Entry) -> Iterator[list[Patch]]:
+def _checked_pieces(shape: Shape, file: Entry) -> Iterator[list[Primitive]]:
     with limits.reading(file):
-        for piece in pieces(shape.patches):
-            for patch in piece:
-                patch.check()
+        for piece in pieces(shape.primitives):
+            for primitive in piece:
+                primitive.check()
             yield piece
 
 
-def _keep_pictures(shape: Shape, links: Links, folder: Path) -> tuple[dict[int, int], list[Record]]:
-    """Check each picture, and copy those embedded in the file. Returns their numbers by `id`, and records."""
+def _keep_pictures(shape: Shape, links: References, folder: Path) -> tuple[dict[int, int], list[Record]]:
+    """Check each image, and copy those embedded in the file. Returns their numbers by `id`, and records."""
     references = {file: reference for reference, file in links.asked.items()}
-    pictures = {id(patch.picture): patch.picture for patch in shape.patches if patch.picture}
+    pictures = {
+        id(primitive.picture): primitive.picture for primitive in shape.primitives if primitive.picture
+    }
     records = []
     for picture in pictures.values():
         picture.check()
@@ -179,11 +181,11 @@ def _keep_pictures(shape: Shape, links: Links, folder: Path) -> tuple[dict[int, 
     return {key: number for number, key in enumerate(pictures)}, records
 
 
-def _save(piece: list[Patch], path: Path) -> None:
+def _save(piece: list[Primitive], path: Path) -> None:
     arrays = {
         f"{name}{n}": values
-        for n, patch in enumerate(piece)
+        for n, primitive in enumerate(piece)
         for name in ("vertices", "faces", "uv", "colours")
-        if (values := getattr(patch, name)) is not None
+        if (values := getattr(primitive, name)) is not None
     }
     np.savez(path, **arrays)

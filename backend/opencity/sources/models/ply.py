@@ -1,4 +1,4 @@
-"""A PLY file as patches: vertex or face colours, or textures with coordinates by vertex or by corner."""
+"""A PLY file as primitives: vertex or face colours, or textures with coordinates by vertex or by corner."""
 
 import re
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from opencity.sources import limits
-from opencity.sources.files import Links, text
+from opencity.sources.files import References, text
 from opencity.sources.limits import DamageError
 from opencity.sources.models.obj_text import fans
-from opencity.sources.models.shape import Shape, indexed_patch, srgb_bytes
-from opencity.sources.patch import Patch
-from opencity.sources.textures import Picture
+from opencity.sources.models.shape import Shape, indexed_primitive, srgb_bytes
+from opencity.sources.primitive import Primitive
+from opencity.sources.textures import Texture
 
 Columns = dict[str, np.ndarray]
 
@@ -19,7 +19,7 @@ UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"), ("texture_s", "t
 COLOUR_NAMES = (("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), ("r", "g", "b"))
 
 
-def read_ply(links: Links) -> Shape:
+def read_ply(links: References) -> Shape:
     header = _header(links)
     if not re.search(r"^element\s+face\s+[1-9]", header, re.MULTILINE):
         return Shape([], textured=False)
@@ -36,7 +36,7 @@ def read_ply(links: Links) -> Shape:
         raise DamageError("a face has fewer than three corners")
     triangles, polygon = fans(counts)
     faces = indices.astype(np.int64)[triangles]
-    Patch(vertices, faces).check()
+    Primitive(vertices, faces).check()
     names = re.findall(r"^comment\s+TextureFile\s+(.*\S)", header, re.MULTILINE | re.IGNORECASE)
     by_corner = "texcoord" in face
     uv = _corner_uv(face["texcoord"], counts) if by_corner else _stacked(vertex, UV_NAMES)
@@ -46,24 +46,24 @@ def read_ply(links: Links) -> Shape:
         numbers = np.zeros(len(faces), int) if numbers is None else numbers.astype(int)[polygon, 0]
         if numbers.max() >= len(names):
             raise DamageError("a face names a texture that does not exist")
-        patches = []
+        primitives = []
         for number in np.unique(numbers).tolist():
             file = links.find(names[number].strip('"')) if number >= 0 else None
-            patches.append(
-                indexed_patch(vertices, uv, corners[numbers == number], Picture(file) if file else None)
+            primitives.append(
+                indexed_primitive(vertices, uv, corners[numbers == number], Texture(file) if file else None)
             )
-        return Shape(patches, textured=True)
+        return Shape(primitives, textured=True)
     if (colours := _stacked(vertex, COLOUR_NAMES)) is not None:
-        return Shape([Patch(vertices, faces, colours=srgb_bytes(colours))], textured=True)
+        return Shape([Primitive(vertices, faces, colours=srgb_bytes(colours))], textured=True)
     if (colours := _stacked(face, COLOUR_NAMES)) is not None:
         apart = np.arange(faces.size).reshape(-1, 3)
         return Shape(
-            [Patch(vertices[faces.ravel()], apart, colours=srgb_bytes(colours)[polygon.repeat(3)])], True
+            [Primitive(vertices[faces.ravel()], apart, colours=srgb_bytes(colours)[polygon.repeat(3)])], True
         )
-    return Shape([Patch(vertices, faces)], textured=False)
+    return Shape([Primitive(vertices, faces)], textured=False)
 
 
-def _header(links: Links) -> str:
+def _header(links: References) -> str:
     with links.file.open() as stream:
         header, end, _ = stream.read(1 << 20).partition(b"end_header")
     if not end or not text(header).lower().startswith("ply"):
@@ -75,8 +75,10 @@ def _header(links: Links) -> str:
     return text(header)
 
 
-def _elements(links: Links) -> tuple[Columns, Columns]:
-    """The vertices' and faces' properties as stored, since trimesh's own mesh keeps only one texture."""
+def _elements(links: References) -> tuple[Columns, Columns]:
+    """Return the vertices' and faces' properties as stored, since trimesh's own mesh keeps only one
+    texture.
+    """
     from trimesh.exchange.ply import load_ply
 
     # trimesh checks nothing, and fails with any kind of error.
@@ -99,7 +101,7 @@ def _columns(element: dict[str, Any]) -> Columns:
 
 
 def _lists(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A list property's values in a row, and the length of each list."""
+    """Return a list property's values in a row, and the length of each list."""
     if column.dtype != object:
         return column.ravel(), np.full(len(column), column.size // len(column))
     return np.concatenate(list(column)), np.array([len(values) for values in column])

@@ -7,28 +7,28 @@ from itertools import product
 import numpy as np
 
 from opencity.errors import OpenCityError
+from opencity.geometry import Box
 from opencity.reporting import Reporter
-from opencity.sources.files import Entry
+from opencity.sources.delivery import Delivery
 from opencity.sources.fingerprint import digest
 from opencity.sources.gaps import check_complete, untextured
 from opencity.sources.model import Source, SourceOptions
 from opencity.sources.models.levels import one_level
-from opencity.sources.models.pieces import Model, Piece, open_model
+from opencity.sources.models.pieces import MeshFile, Piece, open_model
 from opencity.sources.parts import MeshPart, usual_texel
-from opencity.sources.patch import Y_UP_TO_Z_UP, moved, translation
 from opencity.sources.place.georeference import EARTH_CENTRED, Georeference, on_earth
 from opencity.sources.place.placement import Placement
 from opencity.sources.place.search import SidecarSearch
 from opencity.sources.place.stated import stated_place
-from opencity.space import Box
+from opencity.sources.primitive import Y_UP_TO_Z_UP, moved, translation
 
 FORMATS = {".obj": "OBJ", ".ply": "PLY", ".glb": "glTF", ".gltf": "glTF"}
 
 
-def open_models(
-    subject: Entry, every_level: list[Entry], options: SourceOptions, resolution: float, reporter: Reporter
-) -> Source:
-    """`every_level` holds the tiles found in `subject`, all of one format."""
+def open_models(delivery: Delivery, options: SourceOptions, resolution: float, reporter: Reporter) -> Source:
+    """Open mesh files that are all of one format, at one level of detail."""
+    subject = delivery.subject
+    every_level = delivery.files
     files = one_level(subject.path, every_level, resolution) if len(every_level) > 1 else every_level
     opened = [open_model(file) for file in reporter.track(files, "Reading meshes")]
     missing = sorted({name for model in opened for name in model.missing})
@@ -46,7 +46,7 @@ def open_models(
     placements = _placements(models, options)
     parts = [
         MeshPart(
-            f"{tile}:{number}", _bounds(piece, placement), model.file, piece.patches, placement, resolution
+            f"{tile}:{number}", _bounds(piece, placement), model.file, piece.primitives, placement, resolution
         )
         for tile, (model, placement) in enumerate(zip(models, placements, strict=True))
         for number, piece in enumerate(model.pieces)
@@ -70,8 +70,11 @@ def open_models(
     return replace(source, triangles=triangles, texel=partial(usual_texel, parts))
 
 
-def _placements(models: list[Model], options: SourceOptions) -> list[Placement]:
-    """One a model, all in the first one's frame. Blocks of one delivery may each have their own sidecar."""
+def _placements(models: list[MeshFile], options: SourceOptions) -> list[Placement]:
+    """Return one a model, all in the first one's frame.
+
+    Blocks of one delivery may each have their own sidecar.
+    """
     search = SidecarSearch()
     guess = _up_axis(models)
     placements: list[Placement] = []
@@ -89,7 +92,7 @@ def _placements(models: list[Model], options: SourceOptions) -> list[Placement]:
 
 
 def _georeference(
-    model: Model, point: np.ndarray, options: SourceOptions, guess: str | None, search: SidecarSearch
+    model: MeshFile, point: np.ndarray, options: SourceOptions, guess: str | None, search: SidecarSearch
 ) -> Georeference:
     by_format = "y" if FORMATS[model.file.suffix] == "glTF" else "z"
     own = translation(model.centre or [0, 0, 0]) @ _turn(options.up or by_format)
@@ -125,8 +128,10 @@ def _turn(up: str) -> np.ndarray:
     return Y_UP_TO_Z_UP if up == "y" else np.eye(4)
 
 
-def _up_axis(models: list[Model]) -> str | None:
-    """The way that the ground faces; for a closed or unevenly wound mesh, its thin side; else unknown."""
+def _up_axis(models: list[MeshFile]) -> str | None:
+    """Return the way that the ground faces; for a closed or unevenly wound mesh, its thin side; else
+    unknown.
+    """
     _, along_y, along_z = np.abs(sum(model.facing for model in models)) / max(
         sum(m.area for m in models), 1e-12
     )
@@ -140,4 +145,4 @@ def _bounds(piece: Piece, placement: Placement) -> Box:
     corners = np.array(list(product(*piece.box.T)))
     if placement.is_upright(corners):
         return placement.bounds(corners)
-    return placement.bounds(np.concatenate([patch.vertices for patch in piece.patches()]))
+    return placement.bounds(np.concatenate([primitive.vertices for primitive in piece.primitives()]))

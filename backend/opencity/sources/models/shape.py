@@ -4,31 +4,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opencity.sources.patch import Patch
-from opencity.sources.textures import Picture
+from opencity.sources.primitive import Primitive
+from opencity.sources.textures import Texture
 
 
 @dataclass(frozen=True)
 class Shape:
-    patches: list[Patch]
+    primitives: list[Primitive]
     textured: bool
-    """Some of it has a picture or vertex colours."""
+    """Some of it has an image or vertex colours."""
     centre: tuple[float, ...] | None = None
-    """An offset that the file itself states, to add once it is Z-up."""
+    """This is an offset that the file itself states, to add once it is Z-up."""
     lacks: tuple[str, ...] = ()
-    """What it names and its files do not hold."""
+    """It says what it names and its files do not hold."""
     instanced: bool = False
     """It holds instanced models, which were passed over."""
 
 
-def indexed_patch(
-    vertices: np.ndarray, uv: np.ndarray, corners: np.ndarray, picture: Picture | None
-) -> Patch:
-    """From (triangles, 3, 2) indices into `vertices` and `uv`, whose zero is the bottom left."""
+def indexed_primitive(
+    vertices: np.ndarray, uv: np.ndarray, corners: np.ndarray, picture: Texture | None
+) -> Primitive:
+    """Make a primitive from (triangles, 3, 2) indices into `vertices` and `uv`, whose zero is the bottom
+    left.
+    """
     pairs, faces = np.unique(corners[..., 0].astype(np.int64) << 32 | corners[..., 1], return_inverse=True)
     flipped = uv[pairs & 0xFFFFFFFF].astype(np.float32)
     flipped[:, 1] = 1 - flipped[:, 1]
-    return Patch(vertices[pairs >> 32], faces.reshape(-1, 3).astype(np.int32), flipped, picture)
+    return Primitive(vertices[pairs >> 32], faces.reshape(-1, 3).astype(np.int32), flipped, picture)
 
 
 def srgb_bytes(colours: np.ndarray) -> np.ndarray:

@@ -4,29 +4,32 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opencity.sources.patch import Patch
+from opencity.sources.primitive import Primitive
 
 MOST_TRIANGLES = 100_000
 FEW_TRIANGLES = 2000
 WIDEST = 200
-"""In the file's units. A wider piece is cut again, unless it has few triangles and few pictures."""
+"""It is in the file's units. A wider piece is cut again, unless it has few triangles and few images."""
 FEW_PICTURES = 4
 
 
-def pieces(patches: list[Patch]) -> Iterator[list[Patch]]:
-    """A large patch is cut on its own, so that a piece needs one atlas and not all. Small ones are pooled."""
-    for patch in patches:
-        if len(patch.faces) > FEW_TRIANGLES:
-            yield from _cut([patch])
-    if small := [patch for patch in patches if 0 < len(patch.faces) <= FEW_TRIANGLES]:
+def pieces(primitives: list[Primitive]) -> Iterator[list[Primitive]]:
+    """A large primitive is cut on its own, so that a piece needs one atlas and not all.
+
+    Small ones are pooled.
+    """
+    for primitive in primitives:
+        if len(primitive.faces) > FEW_TRIANGLES:
+            yield from _cut([primitive])
+    if small := [primitive for primitive in primitives if 0 < len(primitive.faces) <= FEW_TRIANGLES]:
         yield from _cut(small)
 
 
-def _cut(patches: list[Patch]) -> Iterator[list[Patch]]:
-    firsts = np.cumsum([0, *(len(patch.faces) for patch in patches)])
-    origin = patches[0].vertices[patches[0].faces[0, 0]]
+def _cut(primitives: list[Primitive]) -> Iterator[list[Primitive]]:
+    firsts = np.cumsum([0, *(len(primitive.faces) for primitive in primitives)])
+    origin = primitives[0].vertices[primitives[0].faces[0, 0]]
     places = np.concatenate(
-        [(patch.vertices[patch.faces[:, 0]] - origin).astype(np.float32) for patch in patches]
+        [(primitive.vertices[primitive.faces[:, 0]] - origin).astype(np.float32) for primitive in primitives]
     )
     columns = np.ascontiguousarray(places.T)
     waiting = [np.arange(len(places), dtype=np.int32)]
@@ -42,4 +45,4 @@ def _cut(patches: list[Patch]) -> Iterator[list[Patch]]:
             continue
         present, starts = np.unique(owners, return_index=True)
         runs = np.split(rows, starts[1:])
-        yield [patches[owner].only(run - firsts[owner]) for owner, run in zip(present, runs, strict=True)]
+        yield [primitives[owner].only(run - firsts[owner]) for owner, run in zip(present, runs, strict=True)]

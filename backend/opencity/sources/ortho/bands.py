@@ -1,4 +1,4 @@
-"""Which of a raster's bands make the picture."""
+"""Which of a raster's bands make the image."""
 
 import re
 import unicodedata
@@ -19,7 +19,7 @@ _COLOURS = {
 
 
 def picture_bands(colours: Sequence[str], descriptions: Sequence[str | None], dtype: str) -> tuple[int, ...]:
-    """Return red, green and blue, or the one band of a palette or grey picture, or none. They count from 1.
+    """Return red, green and blue, or the one band of a palette or grey image, or none. They count from 1.
 
     `colours` are GDAL's colour interpretations. A description outranks them, since GDAL calls any three
     bands of bytes red, green and blue. Bands that nothing names are taken in their order.
@@ -54,5 +54,5 @@ def _light(description: str) -> str | None:
 
 
 def _is_plain(index: int, description: str | None) -> bool:
-    """Whether a description tells no more than the band's own number, as "Band 2" does."""
+    """Return whether a description tells no more than the band's own number, as "Band 2" does."""
     return not description or str(index + 1) in re.findall(r"[1-9]\d*", description)

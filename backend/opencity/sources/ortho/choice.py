@@ -6,7 +6,7 @@ import numpy as np
 
 from opencity.errors import OpenCityError
 from opencity.sources.delivery import Delivery
-from opencity.sources.ortho.grid import Grid
+from opencity.sources.ortho.grid import SheetGrid
 from opencity.sources.ortho.placing import PLACE_IT
 from opencity.sources.ortho.sheets import Sheet
 
@@ -25,7 +25,7 @@ def photo_sheets(delivery: Delivery, placed: list[Sheet], bands: tuple[int, ...]
         raise _no_picture(delivery, max(placed, key=lambda sheet: len(sheet.colours)), bands)
     best = min(map(_rank, pictures))
     sheets = [sheet for sheet in pictures if _rank(sheet) == best]
-    grid = Grid(sheets[0].crs, sheets[0].transform)
+    grid = SheetGrid.of(sheets[0])
     return sorted(sheets, key=lambda sheet: round(np.log(grid.pixel_area(sheet)), 1))
 
 

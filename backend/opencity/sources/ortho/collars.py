@@ -12,13 +12,14 @@ from defusedxml import ElementTree
 from rasterio.enums import Resampling
 from scipy import ndimage
 
+from opencity.geometry import apply_affine
 from opencity.sources.blanks import CONTEXT_CELL, CONTEXT_METRES, BlankSearch, FlatArea, find_blanks
 from opencity.sources.ortho.colours import Stretch
-from opencity.sources.ortho.sheets import Sheet, applied
+from opencity.sources.ortho.sheets import Sheet
 from opencity.sources.ortho.vrt import RECTANGLE
 
 Rectangle = tuple[float, ...]
-"""Column, row, width and height."""
+"""These are column, row, width and height."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,14 @@ class SheetReader:
     sheet: Sheet
     stretch: Stretch
     step: tuple[int, int]
-    """The sheet's columns and rows to a pixel that is read."""
+    """These are the sheet's columns and rows to a pixel that is read."""
     metres: float
-    """The size of the sheet's own pixels."""
+    """This is the size of the sheet's own pixels."""
 
     def layers(self, pixels: np.ndarray) -> Iterator[tuple[np.ndarray, Affine]]:
-        """Pictures (4, rows, columns) round `pixels` of the sheet and their transforms, the lowest first."""
+        """Yield images (4, rows, columns) round `pixels` of the sheet and their transforms, the lowest
+        first.
+        """
         read = self.stretch.rgba(self.sheet, pixels, self.step)
         if read is None:
             return
@@ -56,20 +59,24 @@ class SheetReader:
     def _blanks(
         self, areas: list[FlatArea], shape: tuple[int, ...], to_sheet: Affine, pixels: np.ndarray
     ) -> np.ndarray:
-        """Those of the flat `areas` that prove to be blanks when their surroundings are read too."""
+        """Return those of the flat `areas` that prove to be blanks when their surroundings are read too."""
         known, to_context = self._context(pixels)
         blank = np.zeros(shape, bool)
         for area in areas:
             rows, columns = np.nonzero(area.mask)
             centres = np.column_stack([columns + area.window[1].start, rows + area.window[0].start]) + 0.5
-            at = applied(to_context @ to_sheet, centres).astype(int).clip(0, np.array(known.shape[::-1]) - 1)
+            at = (
+                apply_affine(to_context @ to_sheet, centres)
+                .astype(int)
+                .clip(0, np.array(known.shape[::-1]) - 1)
+            )
             if known[at[:, 1], at[:, 0]].mean() > 0.5:
                 blank[area.window] |= area.mask
         # Averaging mixes the fill into the pixels along its edge.
         return blank if self.step == (1, 1) else ndimage.binary_dilation(blank)
 
     def _context(self, pixels: np.ndarray) -> tuple[np.ndarray, Affine]:
-        """The blanks far round `pixels`, and the transform from the sheet's pixels to theirs."""
+        """Return the blanks far round `pixels`, and the transform from the sheet's pixels to theirs."""
         step = max(*self.step, round(CONTEXT_CELL / self.metres))
         margin = CONTEXT_METRES / self.metres
         window = np.array([pixels.min(axis=0) - margin, pixels.max(axis=0) + margin])
@@ -89,7 +96,9 @@ class SheetReader:
 
 
 def _vrt_sources(sheet: Sheet, pixels: np.ndarray) -> list[Sheet]:
-    """A mosaic's sources near `pixels`, each as a VRT of its own, since each may have its own collar."""
+    """Return a mosaic's sources near `pixels`, each as a VRT of its own, since each may have its own
+    collar.
+    """
     if sheet.vrt is None or sheet.vrt.covered is None or len(sheet.vrt.files) < 2:
         return []
     empty, sources = _split(sheet.vrt.xml)
@@ -107,7 +116,10 @@ def _vrt_sources(sheet: Sheet, pixels: np.ndarray) -> list[Sheet]:
 
 @lru_cache(4)
 def _split(xml: str) -> tuple[str, dict[tuple[str, Rectangle], list[Element]]]:
-    """The VRT without its sources, and their elements in each band. None, unless each gives every band."""
+    """Return the VRT without its sources, and their elements in each band.
+
+    None, unless each gives every band.
+    """
     root = ElementTree.fromstring(xml)
     bands = root.findall("VRTRasterBand")
     sources = defaultdict(list)

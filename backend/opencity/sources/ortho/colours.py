@@ -12,10 +12,11 @@ from opencity.sources.ortho.sheets import Sheet, outline
 
 SAMPLED_SHEETS = 8
 SAMPLED_PIXELS = 128
-LOWEST, HIGHEST = -99, 1e9
-"""Beyond these a value is a fill, such as -9999 or the largest float, in any picture."""
+LOWEST = -99
+HIGHEST = 1e9
+"""Beyond these a value is a fill, such as -9999 or the largest float, in any image."""
 FILL_DISTANCE = 8
-"""A value so many times the picture's range beyond its black or white is a fill too."""
+"""A value so many times the image's range beyond its black or white is a fill too."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Stretch:
     def rgba(
         self, sheet: Sheet, pixels: np.ndarray, step: tuple[int, int], average: bool = True
     ) -> tuple[np.ndarray, Affine] | None:
-        """(4, rows, columns) round `pixels` of the sheet, and their transform."""
+        """Return (4, rows, columns) round `pixels` of the sheet, and their transform."""
         resampling = Resampling.average if average and not _has_palette(sheet) else Resampling.nearest
         read = sheet.read(list(sheet.bands), pixels, step, resampling)
         if read is None:
@@ -75,7 +76,7 @@ def _palette(sheet: Sheet) -> np.ndarray:
 
 
 def _picture_values(sheets: list[Sheet]) -> np.ndarray:
-    """A sample of values, without flat areas and their mixed edges, since those may be fill."""
+    """Return a sample of values, without flat areas and their mixed edges, since those may be fill."""
     grainy = [np.empty(0)]
     plausible = [np.empty(0)]
     for sheet in sheets:
@@ -90,7 +91,10 @@ def _picture_values(sheets: list[Sheet]) -> np.ndarray:
 
 
 def _samples(sheet: Sheet) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Values and their validity in small windows. If those show only collar, in the whole sheet, thinned."""
+    """Return values and their validity in small windows.
+
+    If those show only collar, in the whole sheet, thinned.
+    """
     bands = list(sheet.bands)
     centres = outline(0.1 * sheet.width, 0.1 * sheet.height, 0.9 * sheet.width, 0.9 * sheet.height)
     windows = (np.array([centre - SAMPLED_PIXELS / 2, centre + SAMPLED_PIXELS / 2]) for centre in centres)

@@ -112,7 +112,7 @@ def check_raster(file: Entry, dataset: DatasetReader) -> None:
     if dataset.driver == "GTiff":
         dataset.read(window=Window(dataset.width - 1, dataset.height - 1, 1, 1))
     elif (mark := END_MARKS.get(dataset.driver)) and mark not in head_and_tail(file)[-(1 << 16) :]:
-        raise OpenCityError(file, "the picture is cut off", "Copy or export it again.")
+        raise OpenCityError(file, "the image is cut off", "Copy or export it again.")
 
 
 def _check_companions(file: Entry, dataset: DatasetReader) -> None:

@@ -21,7 +21,7 @@ REMEDY = "Export it again, or save it as a GeoTIFF in QGIS."
 class Overlay:
     picture: Entry
     transform: Affine
-    """From the unit square, with (0, 0) at the picture's top left, to longitude and latitude."""
+    """It leads from the unit square, with (0, 0) at the image's top left, to longitude and latitude."""
 
 
 class Overlays:
@@ -76,14 +76,14 @@ def _box(overlay: Element) -> Affine:
     rotation = float(overlay.findtext("{*}LatLonBox/{*}rotation") or 0)
     width = (east - west) % 360
     latitude = (north + south) / 2
-    narrowing = Affine.scale(math.cos(math.radians(latitude)), 1)  # The picture turns on the ground.
+    narrowing = Affine.scale(math.cos(math.radians(latitude)), 1)  # The image turns on the ground.
     turn = ~narrowing @ Affine.rotation(rotation) @ narrowing
     centred = Affine.scale(width, south - north) @ Affine.translation(-0.5, -0.5)
     return Affine.translation(west + width / 2, latitude) @ turn @ centred
 
 
 def _quad(coordinates: str) -> Affine:
-    """The corners go anticlockwise from the picture's bottom left."""
+    """The corners go anticlockwise from the image's bottom left."""
     corners = np.array([corner.split(",")[:2] for corner in coordinates.split()], float).reshape(4, 2)
     unit_square = np.array([[0, 1, 1], [1, 1, 1], [1, 0, 1], [0, 0, 1]])
     matrix = np.linalg.lstsq(unit_square, corners, rcond=None)[0]

@@ -1,4 +1,4 @@
-"""Sheets joined into one picture, and its squares as textured grids of triangles."""
+"""Sheets joined into one image, and its squares as textured grids of triangles."""
 
 from dataclasses import dataclass, replace
 
@@ -7,32 +7,32 @@ from affine import Affine
 from rasterio.enums import Resampling
 from rasterio.warp import reproject
 
+from opencity.geometry import Box, apply_affine
 from opencity.sources.model import Mesh
 from opencity.sources.ortho.collars import SheetReader
 from opencity.sources.ortho.colours import Stretch
-from opencity.sources.ortho.grid import SIDE, Grid, Square
-from opencity.sources.ortho.sheets import Sheet, applied, outline
-from opencity.sources.ortho.surface import Surface
+from opencity.sources.ortho.grid import SIDE, SheetGrid, Square
+from opencity.sources.ortho.heights import HeightModel
+from opencity.sources.ortho.sheets import Sheet, outline
 from opencity.sources.place.placement import Placement
-from opencity.space import Box
 
 APRON = 16
-"""Pixels that a square shares with each neighbour, so that filtering sees no seam."""
+"""These are the pixels that a square shares with each neighbour, so that filtering sees no seam."""
 
 
 @dataclass(frozen=True)
 class Mosaic:
-    grid: Grid
+    grid: SheetGrid
     placement: Placement
     stretch: Stretch
     spacing: int
-    surface: Surface | None
+    surface: HeightModel | None
 
     def to_frame(self, pixels: np.ndarray, heights: np.ndarray | float) -> np.ndarray:
         return on_map(self.placement, self.grid.transform, pixels, heights)
 
     def picture(self, sheets: list[Sheet], low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """(4, rows, columns) of the grid. Where sheets overlap, the first that has data shows."""
+        """Return (4, rows, columns) of the grid. Where sheets overlap, the first that has data shows."""
         picture = np.zeros((4, *(high - low)[::-1]), np.uint8)
         for sheet in reversed(sheets):
             pixels = self.grid.to_sheet(sheet, outline(*low, *high))
@@ -41,11 +41,11 @@ class Mosaic:
         return picture
 
     def has_blanks(self, sheet: Sheet, low: np.ndarray, high: np.ndarray) -> bool:
-        """Whether `picture` leaves out pixels of this sheet that the file does not declare NoData."""
+        """Return whether `picture` leaves out pixels of this sheet that the file does not declare NoData."""
         return self._reader(sheet).has_blanks(self.grid.to_sheet(sheet, outline(*low, *high)))
 
     def _reader(self, sheet: Sheet) -> SheetReader:
-        corners = self.grid.box(sheet).mean(axis=0) + np.array([[0, 0], [1, 0], [0, 1]])
+        corners = self.grid.span(sheet).mean(axis=0) + np.array([[0, 0], [1, 0], [0, 1]])
         square_metres, pixels = (
             abs(np.linalg.det(points[1:, :2] - points[0, :2]))
             for points in (self.to_frame(corners, 0), self.grid.to_sheet(sheet, corners))
@@ -56,7 +56,8 @@ class Mosaic:
         self, picture: np.ndarray, place: Affine, rgba: np.ndarray, source: Affine, sheet: Sheet
     ) -> None:
         shift = ~place @ source
-        column, row = round(shift.c), round(shift.f)
+        column = round(shift.c)
+        row = round(shift.f)
         if sheet.crs == self.grid.crs and shift.almost_equals(Affine.translation(column, row), 1e-5):
             target = picture[:, max(row, 0) :, max(column, 0) :]
             rgba = rgba[:, max(-row, 0) :, max(-column, 0) :][:, : target.shape[1], : target.shape[2]]
@@ -85,13 +86,14 @@ class OrthoPart:
     mosaic: Mosaic
     sheets: list[Sheet]
     box: np.ndarray
-    """Its lowest and highest column and row on the grid, (2, 2)."""
+    """These are its lowest and highest column and row on the grid, (2, 2)."""
 
     def has_blanks(self) -> bool:
         return any(self.mosaic.has_blanks(sheet, *self.box) for sheet in self.sheets)
 
     def load(self) -> list[Mesh]:
-        low, high = np.floor(self.box[0]).astype(int) - APRON, np.ceil(self.box[1]).astype(int) + APRON
+        low = np.floor(self.box[0]).astype(int) - APRON
+        high = np.ceil(self.box[1]).astype(int) + APRON
         picture = self.mosaic.picture(self.sheets, low, high)
         if not picture[3, APRON:-APRON, APRON:-APRON].any():
             return []
@@ -120,7 +122,7 @@ def square_part(
 def on_map(
     placement: Placement, transform: Affine, pixels: np.ndarray, heights: np.ndarray | float
 ) -> np.ndarray:
-    xyz = placement.to_frame(np.column_stack([applied(transform, pixels), np.zeros(len(pixels))]))
+    xyz = placement.to_frame(np.column_stack([apply_affine(transform, pixels), np.zeros(len(pixels))]))
     xyz[:, 2] = heights
     return xyz
 
@@ -133,7 +135,7 @@ def _lines(start: float, end: float, spacing: int) -> np.ndarray:
 
 
 def _faces(rows: int, columns: int, rows_go_north: bool) -> np.ndarray:
-    """Two triangles a cell, facing up."""
+    """Return two triangles a cell, facing up."""
     corner = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
     faces = (corner + np.array([0, columns, 1, 1, columns, columns + 1], np.int32)).reshape(-1, 3)
     return faces[:, ::-1].copy() if rows_go_north else faces

@@ -6,10 +6,10 @@ import numpy as np
 import shapely
 
 from opencity.errors import OpenCityError
-from opencity.sources.ortho.grid import Grid
+from opencity.sources.ortho.grid import SheetGrid
+from opencity.sources.ortho.heights import HeightModel
 from opencity.sources.ortho.mosaic import Mosaic
 from opencity.sources.ortho.sheets import Sheet
-from opencity.sources.ortho.surface import Surface
 
 SAME_PLACE = 0.8
 """Neighbours share less of a sheet than this, even the strips of a flight."""
@@ -18,11 +18,13 @@ FINER = 2
 COMPARED_PAIRS = 12
 WINDOW = 32
 SAME_COLOUR = 6
-"""Of 255, between the means of windows. Compressing or resampling a picture changes them less."""
+"""This is the difference, out of 255, between the means of windows. Compressing or resampling an image
+changes them less.
+"""
 SAME_HEIGHT_METRES = 0.25
 
 WindowReader = Callable[[Sheet, np.ndarray], np.ndarray]
-"""Reads (bands, pixels) of a sheet, from a window's lowest column and row on the grid. NoData is NaN."""
+"""It reads (bands, pixels) of a sheet, from a window's lowest column and row on the grid. NoData is NaN."""
 
 
 def check_one_picture(subject: object, mosaic: Mosaic, sheets: list[Sheet]) -> None:
@@ -34,10 +36,10 @@ def check_one_picture(subject: object, mosaic: Mosaic, sheets: list[Sheet]) -> N
 
     for pair, box in _on_one_place(mosaic.grid, sheets):
         if _difference(colours, pair, box) > SAME_COLOUR:
-            raise _rivals(subject, pair, "pictures")
+            raise _rivals(subject, pair, "images")
 
 
-def check_one_surface(subject: object, grid: Grid, surface: Surface, sheets: list[Sheet]) -> None:
+def check_one_surface(subject: object, grid: SheetGrid, surface: HeightModel, sheets: list[Sheet]) -> None:
     """Refuse such a delivery of heights."""
 
     def heights(sheet: Sheet, low: np.ndarray) -> np.ndarray:
@@ -48,9 +50,9 @@ def check_one_surface(subject: object, grid: Grid, surface: Surface, sheets: lis
             raise _rivals(subject, pair, "heights")
 
 
-def _on_one_place(grid: Grid, sheets: list[Sheet]) -> Iterator[tuple[list[Sheet], shapely.Polygon]]:
+def _on_one_place(grid: SheetGrid, sheets: list[Sheet]) -> Iterator[tuple[list[Sheet], shapely.Polygon]]:
     """Yield a sample of the pairs of sheets that are neither neighbours nor insets, with their shared box."""
-    boxes = shapely.box(*np.array([grid.box(sheet).ravel() for sheet in sheets]).T)
+    boxes = shapely.box(*np.array([grid.span(sheet).ravel() for sheet in sheets]).T)
     first, second = shapely.STRtree(boxes).query(boxes)
     pairs = np.column_stack([first, second])[first < second]
     shared = shapely.intersection(*boxes[pairs].T)

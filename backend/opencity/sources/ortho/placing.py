@@ -9,8 +9,8 @@ from pyproj import CRS
 from rasterio.io import DatasetReader
 
 from opencity.errors import OpenCityError
-from opencity.outputs import PathLike
-from opencity.raster_file import RasterFile
+from opencity.io.names import LAYER_SUFFIX, RasterFile
+from opencity.io.outputs import PathLike
 from opencity.sources.delivery import find_entry
 from opencity.sources.files import Entry
 from opencity.sources.gaps import some_of
@@ -22,9 +22,8 @@ from opencity.sources.ortho.sheets import Sheet
 from opencity.sources.ortho.vrt import checked_vrt, is_vrt
 from opencity.sources.place.georeference import parse_crs
 from opencity.sources.place.sidecars import read_sidecar
-from opencity.vector_file import LAYER_SUFFIX
 
-PLACE_IT = "Put each picture's world file beside it, or georeference it in QGIS."
+PLACE_IT = "Put each image's world file beside it, or georeference it in QGIS."
 
 
 class Sheets:
@@ -34,7 +33,7 @@ class Sheets:
         self._crs = crs
         self._parsed: dict[str, CRS] = {}
         self.documents: list[Entry] = []
-        """The KML files that place them."""
+        """This holds the KML files that place them."""
         self.missing: list[str] = []
         self.placed: list[Sheet] = []
         for file in files:

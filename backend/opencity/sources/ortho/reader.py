@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 import shapely
-from affine import Affine
 
 from opencity.errors import OpenCityError
-from opencity.raster_file import RasterFile
+from opencity.geometry import apply_affine
+from opencity.io.datum import check_datum_shift
+from opencity.io.names import RasterFile
 from opencity.reporting import Reporter
 from opencity.sources.delivery import Delivery, find_rasters
 from opencity.sources.files import Entry
@@ -19,30 +20,27 @@ from opencity.sources.ortho.bands import picture_bands
 from opencity.sources.ortho.choice import photo_sheets
 from opencity.sources.ortho.colours import Stretch
 from opencity.sources.ortho.companions import companions
-from opencity.sources.ortho.grid import Grid
+from opencity.sources.ortho.grid import SheetGrid
+from opencity.sources.ortho.heights import HeightModel
 from opencity.sources.ortho.mosaic import Mosaic, on_map, square_part
 from opencity.sources.ortho.overlap import check_one_picture, check_one_surface
 from opencity.sources.ortho.placing import Sheets
-from opencity.sources.ortho.sheets import Sheet, applied
-from opencity.sources.ortho.surface import Surface
-from opencity.sources.patch import translation
-from opencity.sources.place.datum import check_datum_shift
+from opencity.sources.ortho.sheets import Sheet
 from opencity.sources.place.georeference import Georeference, horizontal
 from opencity.sources.place.placement import Placement
+from opencity.sources.primitive import translation
 from opencity.sources.sharpness import is_too_coarse
 
 FLAT_SPACING = 128
-"""Pixels between vertices with no surface: enough to follow a change of projection."""
+"""This many pixels lie between vertices with no surface: enough to follow a change of projection."""
 FINEST_MESH = 4
 """A draped mesh has a vertex at most every so many pixels of a view."""
 
 
-def open_ortho(
-    delivery: Delivery, table: str | None, options: SourceOptions, resolution: float, reporter: Reporter
-) -> Source:
-    """Open the rasters of `delivery`. `table` names the one to read in each file that holds several."""
+def open_ortho(delivery: Delivery, options: SourceOptions, resolution: float, reporter: Reporter) -> Source:
+    """Open the rasters of `delivery`."""
     subject = delivery.subject
-    found = Sheets(reporter.track(delivery.files, "Reading rasters"), options.crs, table)
+    found = Sheets(reporter.track(delivery.files, "Reading rasters"), options.crs, delivery.table)
     check_complete(subject, found.missing, options.skip_missing)
     sheets = photo_sheets(delivery, found.placed, options.bands)
     models = _height_sheets(options.surface, sheets[0], options) if options.surface else []
@@ -52,18 +50,19 @@ def open_ortho(
     first = sheets[0]
     place = Georeference(horizontal(first.crs), translation([*(options.origin or (0, 0))[:2], 0]), first.said)
     centre = np.array([[first.width, first.height]]) / 2
-    placement = Placement(first.file, place, np.append(applied(first.transform, centre), 0), options)
+    placement = Placement(first.file, place, np.append(apply_affine(first.transform, centre), 0), options)
     start, *ends = on_map(placement, first.transform, centre + np.array([[0, 0], [1, 0], [0, 1]]), 0)
     pixel = np.linalg.norm(np.array(ends) - start, axis=1)
     step = np.maximum(np.floor(resolution / pixel + 1e-3), 1)
-    grid = Grid(first.crs, first.transform @ Affine.scale(*step))
+    grid = SheetGrid.of(first, step)
     coarse = [sheet for sheet in sheets if is_too_coarse(_pixel_metres(sheet, grid, pixel * step))]
     shown = sheets[: len(sheets) - len(coarse)] or sheets
     squares = grid.squares(shown)
-    surface, spacing = None, FLAT_SPACING
+    surface = None
+    spacing = FLAT_SPACING
     if models:
         spacing = _spacing(grid, models[0], FINEST_MESH * resolution / max(pixel * step))
-        surface = Surface(models, grid, spacing, sorted(squares), reporter)
+        surface = HeightModel(models, grid, spacing, sorted(squares), reporter)
         check_one_surface(options.surface, grid, surface, models)
     mosaic = Mosaic(grid, placement, Stretch.of(shown), spacing, surface)
     check_one_picture(subject, mosaic, shown)
@@ -125,7 +124,7 @@ def _check_datums(sheets: list[Sheet]) -> None:
         check_datum_shift(sheet.file, horizontal(sheet.crs), horizontal(sheets[0].crs), corner, "--crs")
 
 
-def _pixel_metres(sheet: Sheet, grid: Grid, cell: np.ndarray) -> float:
+def _pixel_metres(sheet: Sheet, grid: SheetGrid, cell: np.ndarray) -> float:
     """`cell` is the width and height of a pixel of the grid, in metres."""
     return float(np.sqrt(grid.pixel_area(sheet) * cell.prod()))
 
@@ -135,9 +134,12 @@ def _outline(mosaic: Mosaic, sheets: list[Sheet]) -> shapely.Geometry:
     return shapely.union_all(shapely.convex_hull(shapely.multipoints(edges)))
 
 
-def _spacing(grid: Grid, model: Sheet, finest: float) -> int:
-    """About the model's cell, but no finer than the views need. A power of two, to divide a square."""
-    cell = np.ptp(grid.box(model), axis=0)[0] / model.width
+def _spacing(grid: SheetGrid, model: Sheet, finest: float) -> int:
+    """Return a spacing of about the model's cell, but no finer than the views need.
+
+    A power of two, to divide a square.
+    """
+    cell = np.ptp(grid.span(model), axis=0)[0] / model.width
     return int(
         2 ** np.clip(max(np.floor(np.log2(cell) + 1e-3), np.round(np.log2(finest))), 1, np.log2(FLAT_SPACING))
     )

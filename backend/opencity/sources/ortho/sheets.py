@@ -13,6 +13,7 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from opencity.errors import OpenCityError
+from opencity.geometry import apply_affine
 from opencity.sources.files import Entry
 from opencity.sources.ortho.gdal import opened, warped
 from opencity.sources.ortho.vrt import Vrt
@@ -29,15 +30,18 @@ class Sheet:
     width: int
     height: int
     colours: tuple[str, ...]
-    """What each band claims to be."""
+    """It says what each band claims to be."""
     dtype: str
     bands: tuple[int, ...]
-    """Red, green and blue, or the one band of a palette or grey picture. Empty if it is no picture."""
+    """These are red, green and blue, or the one band of a palette or grey image. Empty if it is no image.
+    """
     descriptions: tuple[str | None, ...] = ()
     table: str | None = None
-    """Which raster it is, in a file of several."""
+    """It says which raster it is, in a file of several."""
     needs_warp: bool = False
-    """Whether it is placed by control points or RPCs. Its size and transform are those after the warp."""
+    """It says whether it is placed by control points or RPCs. Its size and transform are those after the
+    warp.
+    """
 
     @property
     def crs(self) -> CRS:
@@ -65,23 +69,25 @@ class Sheet:
                 yield dataset
 
     def outline(self) -> np.ndarray:
-        """Points along its edge, as columns and rows."""
+        """Return points along its edge, as columns and rows."""
         return outline(0, 0, self.width, self.height)
 
     def read(
         self, bands: list[int], pixels: np.ndarray, step: tuple[int, int], resampling: Resampling
     ) -> tuple[np.ndarray, np.ndarray, Affine] | None:
-        """Values, validity and their transform round `pixels`, `step` columns and rows to a cell.
+        """Return values, validity and their transform round `pixels`, `step` columns and rows to a cell.
 
         Windows start on multiples of the step, so neighbouring reads agree where they overlap.
         """
-        size, cell = np.array([self.width, self.height]), np.array(step)
+        size = np.array([self.width, self.height])
+        cell = np.array(step)
         low = ((np.floor(pixels.min(axis=0) / cell) - 1) * cell).clip(0, size).astype(int)
         high = ((np.ceil(pixels.max(axis=0) / cell) + 1) * cell).clip(0, size).astype(int)
         if (high <= low).any():
             return None
         columns, rows = np.ceil((high - low) / cell).astype(int).tolist()
-        window, shape = Window(*low, *(high - low)), (len(bands), rows, columns)
+        window = Window(*low, *(high - low))
+        shape = (len(bands), rows, columns)
         with self.open() as dataset:
             values = dataset.read(bands, window=window, out_shape=shape, resampling=resampling)
             valid = np.isfinite(values).all(axis=0)
@@ -95,19 +101,15 @@ class Sheet:
     def _covered(self, to_pixels: Affine, shape: tuple[int, ...]) -> np.ndarray:
         if self.vrt is None or self.vrt.covered is None:
             return np.ones(shape, bool)
-        covered, boxes = np.zeros(shape, bool), np.array(self.vrt.covered)
+        covered = np.zeros(shape, bool)
+        boxes = np.array(self.vrt.covered)
         starts, ends = (
-            np.nan_to_num(applied(~to_pixels, corner)).round().clip(0, shape[::-1]).astype(int)
+            np.nan_to_num(apply_affine(~to_pixels, corner)).round().clip(0, shape[::-1]).astype(int)
             for corner in (boxes[:, :2], boxes[:, :2] + boxes[:, 2:])
         )
         for (left, top), (right, bottom) in np.stack([starts, ends], axis=1)[(ends > starts).all(axis=1)]:
             covered[top:bottom, left:right] = True
         return covered
-
-
-def applied(transform: Affine, points: np.ndarray) -> np.ndarray:
-    matrix = np.reshape(transform[:6], (2, 3))
-    return points @ matrix[:, :2].T + matrix[:, 2]
 
 
 def outline(left: float, top: float, right: float, bottom: float) -> np.ndarray:
@@ -123,5 +125,6 @@ def converted(points: np.ndarray, source: CRS, target: CRS) -> np.ndarray:
 
 @cache
 def _transformer(source: str, target: str) -> Transformer | None:
-    start, end = horizontal(CRS(source)), horizontal(CRS(target))
+    start = horizontal(CRS(source))
+    end = horizontal(CRS(target))
     return None if start == end else Transformer.from_crs(start, end, always_xy=True)

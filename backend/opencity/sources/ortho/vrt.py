@@ -22,10 +22,12 @@ class Vrt:
     xml: str = ""
     files: dict[Entry, None] = field(default_factory=dict)
     inner: dict[Entry, None] = field(default_factory=dict)
-    """The VRTs among its sources."""
+    """This holds the VRTs among its sources."""
     missing: dict[str, None] = field(default_factory=dict)
     covered: list[tuple[float, ...]] | None = None
-    """Column, row, width and height of each source. GDAL fills the rest with a black that counts as data."""
+    """It holds the column, row, width and height of each source. GDAL fills the rest with a black that counts
+    as data.
+    """
 
 
 def is_vrt(file: Entry) -> bool:

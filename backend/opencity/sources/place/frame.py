@@ -4,9 +4,9 @@ import numpy as np
 from pyproj import CRS, Geod, Transformer
 
 from opencity.errors import OpenCityError
+from opencity.geometry import Frame
 from opencity.sources.place.georeference import horizontal, parse_crs
 from opencity.sources.place.plausible import longitude_latitude
-from opencity.space import Frame
 
 TRUE_ENOUGH = 0.005
 """A map's scale within this of 1 counts as 1, so that cells of 1 m lie on whole metres of the CRS."""

@@ -21,20 +21,20 @@ class Georeference:
     crs: CRS
     matrix: np.ndarray = field(default_factory=lambda: np.eye(4))
     said: str = ""
-    """Where this came from, in words."""
+    """It says where this came from, in words."""
     offset_known: bool = True
-    """False where nothing says whether an offset was taken off the coordinates."""
+    """It is False where nothing says whether an offset was taken off the coordinates."""
     oriented: bool = False
     """The matrix already turns the mesh the right way up."""
     sidecars: tuple[Entry, ...] = ()
 
     def after(self, matrix: np.ndarray) -> "Georeference":
-        """For coordinates that `matrix` must be applied to first."""
+        """Return the georeference for coordinates that `matrix` must be applied to first."""
         return replace(self, matrix=self.matrix @ matrix)
 
 
 def parse_srs(text: str, subject: object) -> Georeference:
-    """An authority code, `EPSG:h+v`, WKT, a PROJ string, or `ENU:latitude,longitude`."""
+    """Return an authority code, `EPSG:h+v`, WKT, a PROJ string, or `ENU:latitude,longitude`."""
     text = text.strip()
     if match := re.fullmatch(r"ENU\s*:\s*([-+]?\d+\.?\d*)\s*,\s*([-+]?\d+\.?\d*)", text, re.IGNORECASE):
         latitude, longitude = map(float, match.groups())
@@ -60,7 +60,7 @@ def parse_crs(text: str, subject: object) -> CRS:
 
 
 def horizontal(crs: CRS) -> CRS:
-    """Without its heights, and under its EPSG code if it has one."""
+    """Return the CRS without its heights, and under its EPSG code if it has one."""
     flat = crs.sub_crs_list[0] if crs.is_compound else crs
     flat = flat if flat.is_geocentric or len(flat.axis_info) == 2 else flat.to_2d()
     if flat.area_of_use is None and not flat.is_bound and (code := flat.to_epsg(min_confidence=90)):
@@ -77,12 +77,14 @@ def metres_per_height_unit(crs: CRS) -> float:
 
 
 def geodetic(earth_centred: np.ndarray) -> np.ndarray:
-    """Longitude, latitude and ellipsoidal height, (n, 3)."""
+    """Return longitude, latitude and ellipsoidal height, (n, 3)."""
     return np.column_stack(_to_geodetic().transform(*earth_centred.T))
 
 
 def on_earth(centre: np.ndarray, facing: np.ndarray) -> bool:
-    """Whether a surface at `centre`, with the summed normal `facing`, is in earth-centred coordinates."""
+    """Return whether a surface at `centre`, with the summed normal `facing`, is in earth-centred
+    coordinates.
+    """
     if not -2000 < geodetic(centre[None])[0, 2] < 9000:
         return False
     # UTM coordinates from Scandinavia are an Earth's radius long too, and would land on the equator.
@@ -95,7 +97,7 @@ def _to_geodetic() -> Transformer:
 
 
 def east_north_up(latitude: float, longitude: float, height: float = 0) -> np.ndarray:
-    """The matrix from metres east, north and up of a place to earth-centred coordinates."""
+    """Return the matrix from metres east, north and up of a place to earth-centred coordinates."""
     phi, lam = np.radians([latitude, longitude])
     east = np.array([-np.sin(lam), np.cos(lam), 0])
     up = np.array([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)])

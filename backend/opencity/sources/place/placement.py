@@ -7,15 +7,15 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from opencity.errors import OpenCityError
+from opencity.geometry import Box, Frame
+from opencity.io.datum import check_datum_shift
 from opencity.sources.files import Entry
 from opencity.sources.fingerprint import digest
 from opencity.sources.model import Part, Source, SourceOptions
-from opencity.sources.patch import moved
-from opencity.sources.place.datum import check_datum_shift
 from opencity.sources.place.frame import choose_frame
 from opencity.sources.place.georeference import Georeference, geodetic, horizontal, metres_per_height_unit
 from opencity.sources.place.plausible import check_plausible, longitude_latitude
-from opencity.space import Box, Frame
+from opencity.sources.primitive import moved
 
 EARTH_RADIUS = 6.37e6
 WIDEST_METRES = 1_000_000
@@ -50,7 +50,7 @@ class Placement:
         check_datum_shift(file, crs, target, xyz[0].tolist(), "--crs")
 
     def to_frame(self, points: np.ndarray) -> np.ndarray:
-        """(n, 3) positions in the frame's metres."""
+        """Return (n, 3) positions in the frame's metres."""
         xyz = moved(points, self.place.matrix)
         if self._transformer and self.place.crs.is_geocentric:
             xyz = np.column_stack(self._transformer.transform(*xyz.T))
@@ -63,14 +63,16 @@ class Placement:
         return xyz * (self.frame.metres_per_unit, self.frame.metres_per_unit, self._height_unit)
 
     def bounds(self, points: np.ndarray) -> Box:
-        """Holds all that lies between `points`, with room for rounding and for the Earth's curve."""
+        """Return a box that holds all that lies between `points`, with room for rounding and for the Earth's
+        curve.
+        """
         xyz = self.to_frame(points)
         across = float(np.linalg.norm(np.ptp(xyz, axis=0)))
         room = 0.05 + across / 1000 + (across**2 / (4 * EARTH_RADIUS) if self._transformer else 0)
         return Box.around(np.array([xyz.min(axis=0) - room, xyz.max(axis=0) + room]))
 
     def is_upright(self, corners: np.ndarray) -> bool:
-        """Whether a box stands level enough for its eight corners to give tight heights."""
+        """Return whether a box stands level enough for its eight corners to give tight heights."""
         heights = self.to_frame(corners)[:, 2]
         return bool(np.sort(np.abs(heights[[1, 2, 4]] - heights[0]))[:2].sum() < SLACK_METRES)
 
@@ -83,7 +85,10 @@ class Placement:
         warnings: Sequence[str],
         files: Iterable[Entry] = (),
     ) -> Source:
-        """The parts as a source. A sidecar is one of its files, so the place goes into the fingerprint."""
+        """Return the parts as a source.
+
+        A sidecar is one of its files, so the place goes into the fingerprint.
+        """
         box = Box.union(part.bounds for part in parts)
         if max(box.east - box.west, box.north - box.south, box.top - box.bottom) > WIDEST_METRES:
             raise OpenCityError(

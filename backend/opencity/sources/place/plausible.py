@@ -7,14 +7,14 @@ from opencity.errors import OpenCityError
 
 AT_ZERO_METRES = 10_000
 NEAR_ZERO_METRES = 100_000
-"""Where a forgotten offset leaves a city, so that no margin is allowed."""
+"""It says where a forgotten offset leaves a city, so that no margin is allowed."""
 MARGIN_DEGREES = 2
 UTM_MARGIN_DEGREES = 13
 """Countries stretch one UTM zone over all their land: Norway's zone 33 reaches 13° beyond its edge."""
 
 
 def longitude_latitude(crs: CRS, x: float, y: float) -> tuple[float, float]:
-    """In WGS 84; not finite where the CRS does not reach."""
+    """Return them in WGS 84, or numbers that are not finite where the CRS does not reach."""
     longitude, latitude = Transformer.from_crs(crs, 4326, always_xy=True).transform(x, y)
     return longitude, latitude
 

@@ -53,7 +53,8 @@ class SidecarSearch:
         return None
 
     def _rings(self, mesh: Entry) -> Iterator[list[Entry]]:
-        folder, name = mesh.parent, mesh.path.stem.lower()
+        folder = mesh.parent
+        name = mesh.path.stem.lower()
         for level in range(LEVELS_UP + 1):
             shared, owned = self._in_folder(folder)
             yield shared + (owned.get(name, []) if level == 0 else [])
@@ -71,7 +72,7 @@ class SidecarSearch:
 
 
 def _sidecars_in(folder: Entry, depth: int = 0) -> tuple[list[Entry], dict[str, list[Entry]]]:
-    """Those for any mesh here or below, and by name those that belong to one mesh."""
+    """Return those for any mesh here or below, and by name those that belong to one mesh."""
     children = folder.children()
     others = {child.path.stem.lower() for child in children if child.suffix in OTHER_DATA}
     meshes = {child.path.stem.lower() for child in children if child.suffix in MESHES}
@@ -92,7 +93,7 @@ def _sidecars_in(folder: Entry, depth: int = 0) -> tuple[list[Entry], dict[str, 
 
 
 def _owner(sidecar: Entry) -> str:
-    """What a sidecar is named after: `a` for `a.prj`, `a.obj.rcInfo` and `a_offset.xyz`."""
+    """Return what a sidecar is named after: `a` for `a.prj`, `a.obj.rcInfo` and `a_offset.xyz`."""
     return re.sub(r"(\.(obj|ply|glb|gltf|fbx)|[_.](offset|wkt|metadata))$", "", sidecar.path.stem.lower())
 
 
@@ -101,7 +102,9 @@ def _named_like(sidecar: Entry, mesh: Entry) -> bool:
 
 
 def _rank(sidecar: Entry, mesh: Entry) -> tuple[bool, bool, bool]:
-    """One named like the mesh, then a maker's own over a bare .prj, then OpenDroneMap's exact offset."""
+    """Return one named like the mesh, then a maker's own over a bare .prj, then OpenDroneMap's exact
+    offset.
+    """
     return (
         _named_like(sidecar, mesh),
         sidecar.suffix != ".prj",

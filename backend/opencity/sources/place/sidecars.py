@@ -11,11 +11,11 @@ from defusedxml import ElementTree
 
 from opencity.sources import limits
 from opencity.sources.files import Entry, blocks, plain_text
-from opencity.sources.patch import translation
+from opencity.sources.primitive import translation
 
 REMEDY = "Restore it, or give the place with --crs and --origin."
 SAME_AS_XMP = "3"
-"""RealityCapture's export in earth-centred coordinates, whichever CRS it names."""
+"""This is RealityCapture's export in earth-centred coordinates, whichever CRS it names."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Sidecar:
     file: Entry
     srs: str | None = None
     matrix: np.ndarray | None = None
-    """From the mesh's coordinates to the CRS's."""
+    """It leads from the mesh's coordinates to the CRS's."""
 
 
 def is_sidecar(file: Entry) -> bool:
@@ -48,7 +48,7 @@ def _reader(file: Entry) -> Callable[[Entry], Sidecar] | None:
 
 
 def _metadata(file: Entry) -> Sidecar:
-    """ContextCapture's, which DJI Terra and Metashape write too."""
+    """Read ContextCapture's, which DJI Terra and Metashape write too."""
     content = _content(file).lstrip()
     with limits.decoding("its XML", LookupError, ValueError):
         root = ElementTree.fromstring(content)
@@ -57,7 +57,7 @@ def _metadata(file: Entry) -> Sidecar:
 
 
 def _open_drone_map(file: Entry) -> Sidecar:
-    """The CRS and the offset, then the cameras' positions."""
+    """Read the CRS and the offset, then the cameras' positions."""
     head = plain_text(b"".join(islice(blocks(file, 1 << 16), 1)))
     srs, offset, *_ = [*filter(None, map(str.strip, head.splitlines())), "", ""]
     if match := re.fullmatch(r"WGS\s*84\s+UTM\s+(\d\d?)\s*([NS])", srs, re.IGNORECASE):
@@ -78,7 +78,10 @@ def _prj(file: Entry) -> Sidecar:
 
 
 def _reality_capture(file: Entry) -> Sidecar:
-    """XML elements with no root. Despite its name, `transformToModel` leads from the mesh, row by row."""
+    """Read XML elements with no root.
+
+    Despite its name, `transformToModel` leads from the mesh, row by row.
+    """
     content = re.sub(r"<\?xml.*?\?>", "", plain_text(_content(file)), count=1)
     root = ElementTree.fromstring(f"<info>{content}</info>".encode(errors="replace"))
     name = _value(root, "globalCoordinateSystemName") or ""
@@ -103,7 +106,7 @@ def _content(file: Entry) -> bytes:
 
 
 def _value(root: Element, name: str) -> str | None:
-    """Of the first element or attribute of that name, in any letter case and namespace."""
+    """Return the value of the first element or attribute of that name, in any letter case and namespace."""
     for element in root.iter():
         for key, value in [
             (element.tag, element.text if len(element) == 0 else element[0].text),

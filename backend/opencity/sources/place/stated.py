@@ -7,9 +7,9 @@ import numpy as np
 from opencity.errors import OpenCityError
 from opencity.sources.files import Entry
 from opencity.sources.model import SourceOptions
-from opencity.sources.patch import translation
 from opencity.sources.place.georeference import Georeference, parse_srs
 from opencity.sources.place.search import SidecarSearch
+from opencity.sources.primitive import translation
 
 
 def stated_place(

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from opencity.sources import limits
-from opencity.sources.files import Entry, Links
+from opencity.sources.files import Entry, References
 from opencity.sources.gltf.document import Document, span, unpack
-from opencity.sources.gltf.scene import Primitive, primitives, rtc_centre
+from opencity.sources.gltf.scene import GltfPrimitive, primitives, rtc_centre
 from opencity.sources.limits import DamageError
-from opencity.sources.patch import Y_UP_TO_Z_UP, Patch, translation
+from opencity.sources.primitive import Y_UP_TO_Z_UP, Primitive, translation
 from opencity.sources.typed_json import Json, parse_json
 
 SUFFIXES = (".b3dm", ".cmpt", ".i3dm", ".pnts")
@@ -32,10 +32,10 @@ class Head:
     textured: bool
     instanced: bool
     boxes: list[np.ndarray]
-    """Each primitive's eight corners; none unless all state theirs."""
+    """This holds each primitive's eight corners; none unless all state theirs."""
     linked: list[Entry]
     pictures: set[Entry]
-    """Those of the linked files that are textures."""
+    """These are those of the linked files that are textures."""
     missing: list[str]
 
 
@@ -47,10 +47,10 @@ class Content:
     matrix: np.ndarray
     up: str
     anchor: np.ndarray | None = None
-    """The outermost of the transforms in `matrix` that reaches the Earth's surface, if one does."""
+    """This is the outermost of the transforms in `matrix` that reaches the Earth's surface, if one does."""
 
     def head(self) -> Head:
-        links = Links(self.file)
+        links = References(self.file)
         with limits.reading(self.file):
             found, instanced = self._open(links)
             boxes = [box for primitive in found if (box := primitive.corners()) is not None]
@@ -66,19 +66,19 @@ class Content:
                 links.missing,
             )
 
-    def patches(self) -> list[Patch]:
+    def primitives(self) -> list[Primitive]:
         with limits.reading(self.file):
-            found, _ = self._open(Links(self.file))
-            return [patch for primitive in found if len((patch := primitive.patch()).faces)]
+            found, _ = self._open(References(self.file))
+            return [decoded for primitive in found if len((decoded := primitive.decode()).faces)]
 
-    def _open(self, links: Links) -> tuple[list[Primitive], bool]:
-        """The primitives, and whether instanced models were passed over."""
+    def _open(self, links: References) -> tuple[list[GltfPrimitive], bool]:
+        """Return the primitives, and whether instanced models were passed over."""
         tiles = list(_inner_tiles(self.file.read(), self.file, depth=0))
         scenes = [self._primitives(tile, links) for tile in tiles if tile[:4] not in (b"i3dm", b"pnts")]
         instanced = any(tile[:4] == b"i3dm" for tile in tiles) or any(flag for _, flag in scenes)
         return [primitive for found, _ in scenes for primitive in found], instanced
 
-    def _primitives(self, tile: memoryview, links: Links) -> tuple[list[Primitive], bool]:
+    def _primitives(self, tile: memoryview, links: References) -> tuple[list[GltfPrimitive], bool]:
         gltf, centre = _b3dm(tile, self.file) if tile[:4] == b"b3dm" else (tile, np.zeros(3))
         if gltf[:4] != b"glTF" and b"{" not in bytes(gltf[:64]):
             raise DamageError("it is neither b3dm, cmpt, i3dm, pnts nor glTF")
@@ -105,7 +105,10 @@ def _inner_tiles(data: memoryview, file: Entry, depth: int) -> Iterator[memoryvi
 
 
 def _b3dm(data: memoryview, file: Entry) -> tuple[memoryview, np.ndarray]:
-    """The glTF and RTC_CENTER. Headers from before 1.0 are 20 or 24 bytes long, and have no feature table."""
+    """Return the glTF and RTC_CENTER.
+
+    Headers from before 1.0 are 20 or 24 bytes long, and have no feature table.
+    """
     length, *tables = unpack("<5I", data, 8)
     data = span(data, 0, length)
     if tables[2] >= TEXT_AS_LENGTH:

@@ -9,14 +9,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import median_high
 
-from opencity.sources.patch import texel_size
+from opencity.sources.primitive import texel_size
 from opencity.sources.tiles.tree import Tile
 
 SAMPLES = 5
 
 
 def chosen_tiles(root: Tile, resolution: float) -> Iterator[Tile]:
-    """The coarsest tiles with texels no larger than `resolution`, or the finest that there are."""
+    """Yield the coarsest tiles with texels no larger than `resolution`, or the finest that there are."""
     classes: dict[float, list[Tile]] = defaultdict(list)
     waiting = [(root, False)]
     while waiting:
@@ -41,7 +41,9 @@ def chosen_tiles(root: Tile, resolution: float) -> Iterator[Tile]:
 def _fine_enough(tiles: list[Tile], resolution: float) -> bool:
     sizes: list[float] = []
     for tile in tiles[:: math.ceil(len(tiles) / SAMPLES)]:
-        sizes.append(texel_size([patch for content in tile.contents for patch in content.patches()]))
+        sizes.append(
+            texel_size([primitive for content in tile.contents for primitive in content.primitives()])
+        )
         if sizes[-1] > 4 * resolution and len(sizes) > 1 and min(sizes) > 2 * resolution:
             return False
     return median_high(sizes) <= resolution

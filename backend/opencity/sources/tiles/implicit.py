@@ -6,7 +6,7 @@ from functools import partial
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
-from opencity.sources.files import Entry, Links
+from opencity.sources.files import Entry, References
 from opencity.sources.gltf.document import span, unpack
 from opencity.sources.limits import DamageError
 from opencity.sources.typed_json import Json, parse_json
@@ -58,7 +58,7 @@ class ImplicitTiling:
             raise DamageError("its subtrees have no levels")
 
     def root(self) -> Json:
-        """The root as an explicit tile, whose `children` is a function."""
+        """Return the root as an explicit tile, whose `children` is a function."""
         found = self._subtree_root(_Address(0, (0,) * self._axes))
         inherited = {name: self._node[name].value for name in ("transform", "refine")}
         return Json(inherited | (found[0] if found else {}))
@@ -111,7 +111,7 @@ class ImplicitTiling:
         if subtree["tileAvailability"]["constant"].integer(0):
             levels = min(self._inner_levels, self._levels - address.level)
             limits.FILES.check(self._branches**levels, file)
-        links = Links(file)
+        links = References(file)
         bits = partial(_bits, subtree, body, links)
         contents = (subtree.extension("3DTILES_multiple_contents") or subtree)["contentAvailability"]
         found = _Subtree(
@@ -123,7 +123,7 @@ class ImplicitTiling:
         return found
 
 
-def _bits(subtree: Json, body: memoryview, links: Links, availability: Json) -> Bits:
+def _bits(subtree: Json, body: memoryview, links: References, availability: Json) -> Bits:
     if availability["constant"]:
         constant = bool(availability["constant"].integer())
         return lambda _: constant

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opencity.errors import OpenCityError
+from opencity.io.datum import WGS84, check_datum_shift
 from opencity.sources.files import Entry
 from opencity.sources.model import SourceOptions
-from opencity.sources.patch import Y_UP_TO_Z_UP, area_vectors
-from opencity.sources.place.datum import WGS84, check_datum_shift
 from opencity.sources.place.georeference import (
     EARTH_CENTRED,
     Georeference,
@@ -21,11 +20,12 @@ from opencity.sources.place.georeference import (
 from opencity.sources.place.placement import Placement
 from opencity.sources.place.plausible import check_plausible, longitude_latitude
 from opencity.sources.place.stated import stated_place
+from opencity.sources.primitive import Y_UP_TO_Z_UP, area_vectors
 from opencity.sources.tiles.content import Content
 
 SAMPLED_TILES = 8
 OBJ2TILES_DEFAULT = (9.190277486808588, 45.46424200394995)
-"""Milan's cathedral, where that converter puts a mesh that is given no place."""
+"""This is Milan's cathedral, where that converter puts a mesh that is given no place."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class _Sample:
 
     vertices: np.ndarray
     facing: np.ndarray
-    """The sum of the faces' normals over the sum of their areas. On open ground it points up."""
+    """This is the sum of the faces' normals over the sum of their areas. On open ground it points up."""
 
     @property
     def centre(self) -> np.ndarray:
@@ -46,7 +46,7 @@ class _Sample:
 
 
 def upright(contents: dict[str, Content]) -> dict[str, Content] | None:
-    """The contents turned so that their ground faces up, if it stands on edge as they are stated.
+    """Return the contents turned so that their ground faces up, if it stands on edge as they are stated.
 
     Makers confuse Y-up and Z-up in each tile, or in the whole model, bounding volumes and all.
     """
@@ -73,7 +73,7 @@ def upright(contents: dict[str, Content]) -> dict[str, Content] | None:
 def place_tiles(
     file: Entry, contents: Sequence[Content], options: SourceOptions
 ) -> tuple[Placement, list[str]]:
-    """The placement of tiles that hold triangles, and what the user should know about it."""
+    """Return the placement of tiles that hold triangles, and what the user should know about it."""
     sample = _sample(contents[:1])
     if sample is None:
         raise OpenCityError(contents[0].file, "is damaged (its triangles have no area)", "Export it again.")
@@ -101,11 +101,11 @@ def _sample(contents: Iterable[Content]) -> _Sample | None:
     vertices = []
     facing = np.zeros(3)
     area = 0.0
-    for patch in (patch for content in contents for patch in content.patches()):
-        vectors = area_vectors(patch.vertices, patch.faces)
+    for primitive in (primitive for content in contents for primitive in content.primitives()):
+        vectors = area_vectors(primitive.vertices, primitive.faces)
         facing += vectors.sum(axis=0)
         area += np.linalg.norm(vectors, axis=1).sum()
-        vertices.append(patch.vertices)
+        vertices.append(primitive.vertices)
     return _Sample(np.concatenate(vertices), facing / max(area, 1e-12)) if vertices else None
 
 
@@ -123,7 +123,7 @@ def _turned(content: Content, turn: np.ndarray | None, frame: np.ndarray) -> Con
 
 
 def _shared_zero(contents: Sequence[Content]) -> np.ndarray | None:
-    """The zero of the model's own coordinates, if one transform puts all tiles on the Earth."""
+    """Return the zero of the model's own coordinates, if one transform puts all tiles on the Earth."""
     zeros = {None if content.anchor is None else tuple(content.anchor[:3, 3]) for content in contents}
     return None if len(zeros) > 1 or None in zeros else np.array(zeros.pop())
 

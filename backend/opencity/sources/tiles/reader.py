@@ -7,8 +7,10 @@ from functools import partial
 import numpy as np
 
 from opencity.errors import OpenCityError
+from opencity.geometry import Box
 from opencity.reporting import Reporter
 from opencity.sources import limits
+from opencity.sources.delivery import Delivery
 from opencity.sources.files import Entry
 from opencity.sources.fingerprint import digest, files_digest
 from opencity.sources.gaps import check_complete, some_of, untextured
@@ -16,25 +18,24 @@ from opencity.sources.model import Source, SourceOptions
 from opencity.sources.parts import MeshPart, holds, usual_texel
 from opencity.sources.place.placement import Placement
 from opencity.sources.store import Record, stored
-from opencity.sources.textures import Picture
+from opencity.sources.textures import Texture
 from opencity.sources.tiles.content import Content, Head
 from opencity.sources.tiles.detail import chosen_tiles
 from opencity.sources.tiles.position import place_tiles, upright
 from opencity.sources.tiles.tree import Tile, Tree
 from opencity.sources.tiles.volumes import distance_outside
-from opencity.space import Box
 
 
-def open_tiles(file: Entry, options: SourceOptions, resolution: float, reporter: Reporter) -> Source:
+def open_tiles(delivery: Delivery, options: SourceOptions, resolution: float, reporter: Reporter) -> Source:
     """Open a tileset's JSON, or one tile's file."""
+    file = delivery.files[0]
+    reading, measuring = reporter.split(1, 1)
     up, warnings = (options.up, []) if options.up or file.suffix != ".json" else _checked_up(file)
     contents, missing = _contents(file, up, resolution)
     if not options.up and (turned := upright(contents)):
         contents = turned
         warnings.append("The tiles' ground stands on edge, and was turned upright. --up keeps it as stated.")
-    surveyed = {
-        key: contents[key].head() for key in reporter.track(sorted(contents), "Reading tiles", 0, 0.5)
-    }
+    surveyed = {key: contents[key].head() for key in reading.track(sorted(contents), "Reading tiles")}
     missing = sorted({*missing, *(name for head in surveyed.values() for name in head.missing)})
     heads = {key: head for key, head in surveyed.items() if head.triangles}
     passed_over = sum(head.instanced or not head.triangles for head in surveyed.values())
@@ -57,16 +58,16 @@ def open_tiles(file: Entry, options: SourceOptions, resolution: float, reporter:
             f"Points and instanced models are not read; {passed_over:,} tiles hold those or nothing."
         )
     for picture in sorted({picture for head in heads.values() for picture in head.pictures}, key=str):
-        Picture(picture).check()
+        Texture(picture).check()
     placement, remarks = place_tiles(file, [head.content for head in heads.values()], options)
     files = [each for head in heads.values() for each in (head.content.file, *head.linked)]
     content = digest(
         [files_digest(files), [(head.content.matrix.tolist(), head.content.up) for head in heads.values()]]
     )
     version = digest([content, *(each.stamp for each in files)])  # `content` only samples large files.
-    boxes = _boxes(heads, placement, version, reporter)
+    boxes = _boxes(heads, placement, version, measuring)
     parts = [
-        MeshPart(key, boxes[key], head.content.file, head.content.patches, placement, resolution)
+        MeshPart(key, boxes[key], head.content.file, head.content.primitives, placement, resolution)
         for key, head in heads.items()
     ]
     triangles = sum(head.triangles for head in heads.values())
@@ -78,7 +79,7 @@ def open_tiles(file: Entry, options: SourceOptions, resolution: float, reporter:
 
 
 def _contents(file: Entry, up: str | None, resolution: float) -> tuple[dict[str, Content], list[str]]:
-    """Those of the chosen level of detail by key, and the names of its missing files."""
+    """Return those of the chosen level of detail by key, and the names of its missing files."""
     if file.suffix != ".json":
         return {"": Content(file, np.eye(4), up or "y")}, []
     tree = Tree(file, up)
@@ -98,7 +99,9 @@ def _depth_first(root: Tile) -> Iterator[tuple[Tile, Content]]:
 
 
 def _checked_up(file: Entry) -> tuple[str | None, list[str]]:
-    """The up axis, if the first mesh fits its bounding volume only with another than the tileset states."""
+    """Return the up axis, if the first mesh fits its bounding volume only with another than the tileset
+    states.
+    """
     for tile, content in _depth_first(Tree(file, None).root):
         if len(points := _points(content)):
             other = replace(content, up="y" if content.up == "z" else "z")
@@ -113,11 +116,11 @@ def _checked_up(file: Entry) -> tuple[str | None, list[str]]:
 
 
 def _points(content: Content) -> np.ndarray:
-    return np.concatenate([np.empty((0, 3)), *(patch.vertices for patch in content.patches())])
+    return np.concatenate([np.empty((0, 3)), *(primitive.vertices for primitive in content.primitives())])
 
 
 def _boxes(heads: dict[str, Head], placement: Placement, version: str, reporter: Reporter) -> dict[str, Box]:
-    """The files' own boxes, where they stand upright and prove true. The rest are measured, once."""
+    """Return the files' own boxes, where they stand upright and prove true. The rest are measured, once."""
     boxes = {
         key: placement.bounds(np.concatenate(head.boxes))
         for key, head in heads.items()
@@ -130,9 +133,7 @@ def _boxes(heads: dict[str, Head], placement: Placement, version: str, reporter:
     unknown = [key for key in heads if key not in boxes]
 
     def measure(_folder: object) -> Record:
-        found = (
-            (key, _points(heads[key].content)) for key in reporter.track(unknown, "Measuring tiles", 0.5, 1)
-        )
+        found = ((key, _points(heads[key].content)) for key in reporter.track(unknown, "Measuring tiles"))
         anywhere = _points(next(iter(heads.values())).content)[:1]  # For a tile whose triangles have no area.
         return {key: astuple(placement.bounds(points if len(points) else anywhere)) for key, points in found}
 

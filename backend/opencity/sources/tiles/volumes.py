@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from opencity.sources.patch import moved
 from opencity.sources.place.georeference import geodetic
+from opencity.sources.primitive import moved
 from opencity.sources.typed_json import Json
 
 
 def distance_outside(volume: Json, matrix: np.ndarray, points: np.ndarray) -> float:
-    """Roughly how far the furthest point lies outside a box, region or sphere, in metres."""
+    """Return roughly how far the furthest point lies outside a box, region or sphere, in metres."""
     if volume["box"]:
         box = volume["box"].numbers(12).reshape(4, 3)
         axes = box[1:] @ matrix[:3, :3].T

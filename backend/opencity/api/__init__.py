@@ -1,0 +1,1 @@
+"""The objects that Python users hold. `opencity` exports them."""

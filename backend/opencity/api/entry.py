@@ -1,0 +1,97 @@
+"""What happens on entry to the library: each argument is checked against the table, and converted once."""
+
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, ParamSpec, TypeVar
+
+from opencity.io.names import VectorFile
+from opencity.io.proj_data import own_proj_data
+from opencity.options import Option
+from opencity.options.checks import checked
+from opencity.options.table import COMMANDS
+from opencity.reporting import PROGRESS_BAR, TerminalReporter
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+Arguments = dict[str, Any]
+
+LAYER_KINDS = "layer", "polygons"
+
+
+def public(
+    command: str, run: Callable[[Callable[..., Any], Arguments], Any] | None = None
+) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
+    """Return a decorator for a function whose arguments are options of `command`.
+
+    None stands for an option's default. The options' help is added to the docstring. If `run` is given, it
+    gets the function and the converted arguments, and makes the call.
+    """
+    options = COMMANDS[command].options
+
+    def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+        signature = inspect.signature(function)
+        names = keywords(function)
+
+        @functools.wraps(function)
+        def entered(*positional: Parameters.args, **named: Parameters.kwargs) -> Result:
+            signature.bind(*positional, **named)
+            arguments = dict(zip(signature.parameters, positional, strict=False)) | named
+            for name in arguments.keys() - names:
+                raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}")
+            if "reporter" in names and arguments.get("reporter") in (None, PROGRESS_BAR):
+                arguments["reporter"] = TerminalReporter()
+            with own_proj_data():
+                plain = _converted(options, arguments)
+                return run(function, plain) if run else function(**plain)  # type: ignore[call-arg]
+
+        entered.__doc__ = _with_arguments(function, [options[name] for name in names if name in options])
+        return entered
+
+    return decorate
+
+
+def keywords(function: Callable[..., Any]) -> list[str]:
+    """Return the names of a function's parameters, with those that `**options: Unpack[…]` declares."""
+    names: list[str] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        is_unpacked = parameter.kind is parameter.VAR_KEYWORD
+        names += parameter.annotation.__args__[0].__annotations__ if is_unpacked else [name]
+    return names
+
+
+def _converted(options: Mapping[str, Option], arguments: Arguments) -> Arguments:
+    plain = dict(arguments)
+    for name in arguments.keys() & options.keys():
+        if plain[name] is not None:
+            plain[name] = checked(options[name], plain[name])
+        elif options[name].default is not None or options[name].many:
+            plain[name] = options[name].default if options[name].default is not None else []
+    given = [name for name in options if plain.get(name) is not None and _is_named(plain[name])]
+    layers = [name for name in given if options[name].kind in LAYER_KINDS]
+    for name in (*layers, *(name for name in given if options[name].kind == "table")):
+        file = VectorFile.of(plain[name])
+        file = replace(file, encoding=file.encoding or plain.get("encoding"))
+        if name == "vector" or layers == [name]:
+            file = replace(file, crs=file.crs or plain.get("layer_crs"))
+        elif name in layers:
+            file = replace(file, default_crs=file.default_crs or plain.get("layer_crs"))
+        plain[name] = file
+    return plain
+
+
+def _is_named(value: Any) -> bool:
+    return not (isinstance(value, str) and not value)
+
+
+def _with_arguments(function: Callable[..., Any], options: list[Option]) -> str:
+    text, heading, example = inspect.cleandoc(function.__doc__ or "").partition("Example:")
+    entries = (
+        textwrap.fill(
+            f"{option.name}: {option.description}", 100, initial_indent=" " * 4, subsequent_indent=" " * 8
+        )
+        for option in options
+    )
+    return "\n".join([text.rstrip(), "", "Args:", *entries, "", heading + example])

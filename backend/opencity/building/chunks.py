@@ -1,0 +1,168 @@
+"""Building one chunk: the same function on a laptop and on every worker of a cluster."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+import shapely
+from filelock import FileLock
+from threadpoolctl import threadpool_limits
+
+from opencity.building.areas import Tile
+from opencity.building.method import BuildContext, Method, PlannedView, Stage
+from opencity.building.outline import covered
+from opencity.cloud.chunk import Chunk
+from opencity.cloud.links import Links, Points, save_chunk
+from opencity.cloud.manifest import ChunkEntry, Manifest
+from opencity.cloud.view import is_photograph, load_geometry, save_view
+from opencity.encoders.image import choose_device
+from opencity.errors import OpenCityError
+from opencity.geometry import Box
+from opencity.io.arrays import is_whole
+from opencity.io.outputs import check_folder, writing
+from opencity.reporting import Reporter
+from opencity.resources import Resources
+from opencity.sources.model import Source
+from opencity.views.scene import Scene
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a process needs to build any chunk of a cloud."""
+
+    cloud: Path
+    manifest: Manifest
+    device: str
+
+
+@dataclass(frozen=True)
+class Built:
+    entry: ChunkEntry | None
+    """It is None for a square with no point in sight."""
+    views: list[str]
+    encoded: int
+    """It counts the views that were not stored yet."""
+    outline: shapely.Geometry
+
+
+def method_module(name: str) -> ModuleType:
+    """A method's module has `recipe(model, **options)`, and the class `METHOD` that takes a
+    `BuildContext`.
+    """
+    return import_module(f"opencity.building.{name}.method")
+
+
+class Builder:
+    """Holds a process's threads, loaded parts and encoder from one chunk to the next."""
+
+    def __init__(self, job: Job, source: Source, resources: Resources, reporter: Reporter) -> None:
+        self._job = job
+        device, reason = choose_device(job.device)
+        threads = resources.threads(device)
+        reporter.info(f"Encoding on the device {device} ({reason}), with {threads} threads.")
+        self._pool = ThreadPoolExecutor(threads)
+        self._area = shapely.from_wkb(job.manifest.area)
+        shapely.prepare(self._area)
+        scene = Scene(source, resources.scene_bytes)
+        folder = job.cloud / job.manifest.data
+        context = BuildContext(
+            job.manifest, scene, self._area, folder, device, threads, self._pool.map, reporter
+        )
+        self._method: Method = method_module(job.manifest.method).METHOD(context)
+        self._stages: list[Stage] = [self._method]
+        if job.manifest.footprints:
+            self._stages.append(method_module("footprints").STAGE(context))
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def build(self, tile: Tile, reporter: Reporter) -> Built:
+        """Encode the views that the chunk needs and that are not stored yet, then link its points to them."""
+        if finished := self._finished(tile):
+            return finished
+        with threadpool_limits(1, "blas"):  # Views run side by side, each on one core.
+            points = self._method.points(tile.box)
+            if self._area is not None:
+                points = points[shapely.intersects_xy(self._area, *points.xyz[:, :2].T)]
+            views = [view for stage in self._stages for view in stage.views(points)] if len(points) else []
+            links = []
+            towards = np.zeros((len(points), 3), np.float32)
+            encoded = 0
+            seen = self._pool.map(self._see, views, [points] * len(views))
+            for _, (found, direction, new) in zip(reporter.track(views, "Building"), seen, strict=True):
+                links.append(found)
+                if is_photograph(found.view):
+                    towards[found.points] -= direction
+                encoded += new
+        points, links = _seen_only(_facing(points, towards), links)
+        path = self._job.manifest.chunk_path(self._job.cloud, tile.name)
+        check_folder(path.parent, path)
+        save_chunk(path, points, links)
+        return _summary(tile, points.xyz, [found.view for found in links], encoded)
+
+    def _see(self, view: PlannedView, points: Points) -> tuple[Links, np.ndarray, bool]:
+        path = self._job.manifest.view_path(self._job.cloud, view.key)
+        new = not is_whole(path) and _encode_once(view, path)
+        geometry = load_geometry(
+            path
+        )  # As stored, so that links do not depend on which run encoded the view.
+        return view.link(geometry, points.xyz), geometry.camera.axes[2], new
+
+    def _finished(self, tile: Tile) -> Built | None:
+        cloud = self._job.cloud
+        manifest = self._job.manifest
+        chunk = Chunk(cloud, manifest, ChunkEntry(tile.name, tile.box, 0, 0))
+        try:
+            files = [
+                manifest.chunk_path(cloud, tile.name),
+                *(manifest.view_path(cloud, it) for it in chunk.views),
+            ]
+        except OpenCityError:
+            return None
+        return (
+            _summary(tile, chunk.positions, chunk.views, 0) if all(self._pool.map(is_whole, files)) else None
+        )
+
+
+def _encode_once(view: PlannedView, path: Path) -> bool:
+    """Return whether this call encoded the view: a worker on a neighbouring chunk may be at it already."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(path.with_suffix(".lock")).acquire()
+    with held:
+        if is_whole(path):
+            return False
+        save_view(path, *view.encode())
+        return True
+
+
+def _facing(points: Points, towards: np.ndarray) -> Points:
+    """Meshes wind their triangles either way, so turn each normal to the cameras that see the point."""
+    away = np.einsum("ij,ij->i", points.normals, towards) < 0
+    return replace(points, normals=np.where(away[:, None], -points.normals, points.normals))
+
+
+def _seen_only(points: Points, links: Iterable[Links]) -> tuple[Points, list[Links]]:
+    links = sorted(links, key=lambda found: found.view)
+    seen = np.zeros(len(points), bool)
+    for found in links:
+        seen[found.points] |= is_photograph(found.view)
+    numbers = np.cumsum(seen) - 1
+    return points[seen], [
+        Links(found.view, numbers[found.points[kept]], found.patches[kept], found.weights[kept])
+        for found in links
+        if (kept := seen[found.points]).any()
+    ]
+
+
+def _summary(tile: Tile, xyz: np.ndarray, views: list[str], encoded: int) -> Built:
+    if not len(xyz):
+        return Built(None, [], encoded, shapely.Polygon())
+    outline, square_metres = covered(xyz)
+    return Built(
+        ChunkEntry(tile.name, Box.around(xyz.round(2)), len(xyz), square_metres), views, encoded, outline
+    )

@@ -1,0 +1,1 @@
+"""Level 4, with one embedding for each building."""

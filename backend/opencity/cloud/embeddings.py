@@ -1,0 +1,77 @@
+"""The embeddings of one view's regions, stored small and queried without being unpacked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """Rows in the text space: first the `exact` ones, then `centre + codes @ basis` with each row's scale.
+
+    The regions of one view are so alike that a few dozen directions describe them all.
+    """
+
+    exact: np.ndarray
+    """It holds (1 + m, dimensions) float16; the first row is the centre, and no region's."""
+    codes: np.ndarray
+    """It holds (n, rank) int8."""
+    basis: np.ndarray
+    """It holds (rank, dimensions) int8."""
+    scales: np.ndarray
+    """It holds (n + rank,) float32, for the rows of `codes` and then of `basis`."""
+
+    @staticmethod
+    def of(exact: np.ndarray, reduced: np.ndarray | None = None, rank: int = 0) -> "Embeddings":
+        """Keep the rows `exact` at half precision, and the rows `reduced` in `rank` directions."""
+        if reduced is None:
+            reduced = exact[:0]
+            centre = np.zeros(exact.shape[1], np.float32)
+            basis = exact[:0]
+        else:
+            centre = reduced.mean(axis=0).astype(np.float16)
+            reduced = reduced - centre
+            basis = _main_directions(reduced, rank)
+        codes, code_scales = _in_bytes(reduced @ basis.T)
+        basis, basis_scales = _in_bytes(basis)
+        rows = np.vstack([centre, exact]).astype(np.float16)
+        return Embeddings(rows, codes, basis, np.concatenate([code_scales, basis_scales]))
+
+    def __len__(self) -> int:
+        return len(self.exact) - 1 + len(self.codes)
+
+    def dot(self, vectors: np.ndarray) -> np.ndarray:
+        """Return every row's dot product (rows, k) with `vectors` (k, dimensions)."""
+        code_scales, basis_scales = np.split(self.scales[:, None], [len(self.codes)])
+        exact = self.exact @ vectors.T
+        reduced = (self.codes @ ((self.basis @ vectors.T) * basis_scales)) * code_scales
+        return np.concatenate([exact[1:], reduced + exact[0]])
+
+    def mix(self, weights: np.ndarray) -> np.ndarray:
+        """Return weighted sums (k, dimensions) of the rows, for dense or sparse `weights` (k, rows)."""
+        code_scales, basis_scales = np.split(self.scales[:, None], [len(self.codes)])
+        whole = len(self.exact) - 1
+        on_exact = weights[:, :whole]
+        on_reduced = weights[:, whole:]
+        exact = self.exact.astype(np.float32)
+        reduced = (on_reduced @ (self.codes * code_scales)) @ (self.basis * basis_scales)
+        return on_exact @ exact[1:] + reduced + np.outer(on_reduced.sum(axis=1), exact[0])
+
+
+def _main_directions(rows: np.ndarray, rank: int) -> np.ndarray:
+    """Return orthonormal (rank, dimensions), by subspace iteration (Halko, Martinsson and Tropp, 2011)."""
+    span = np.random.default_rng(0).standard_normal((len(rows), min(rank + 8, len(rows))), np.float32)
+    span = np.linalg.qr(rows.T @ span)[0]
+    span = np.linalg.qr(rows.T @ (rows @ span))[0]
+    inside = rows @ span
+    return (span @ np.linalg.eigh(inside.T @ inside)[1][:, ::-1][:, :rank]).T
+
+
+def _in_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scales = np.abs(rows).max(axis=1, initial=1e-12).astype(np.float32) / 127
+    return (rows / scales[:, None]).round().astype(np.int8), scales
+
+
+def unit_length(rows: np.ndarray) -> np.ndarray:
+    """Return the vectors along the last axis scaled to length 1. A zero vector stays one."""
+    return rows / np.sqrt(np.einsum("...i,...i", rows, rows) + 1e-12)[..., None]

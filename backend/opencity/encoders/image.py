@@ -1,0 +1,92 @@
+"""Image encoders, and the choice of the device that they run on."""
+
+import platform
+import shutil
+import sys
+import threading
+from typing import Protocol
+
+import numpy as np
+
+from opencity.encoders.converted import converted
+from opencity.encoders.models import Model, model_folder
+from opencity.errors import OpenCityError
+from opencity.reporting import Reporter
+
+
+class Encoder(Protocol):
+    def encode(self, picture: np.ndarray) -> np.ndarray:
+        """Return (pixels, pixels, 3) uint8 to (1 + tokens, dimensions) float32, as `ImageTower` defines them.
+
+        Call it from many threads: that is what fills the cores, or a GPU's batches.
+        """
+
+
+def open_encoder(model: Model, tokens: bool, device: str, threads: int, reporter: Reporter) -> Encoder:
+    """Return an encoder of images of `model.pixels`: of the whole image, and with `tokens` of each patch
+    too.
+
+    `device` is one that `choose_device` returned, and `threads` the number of callers at once.
+    """
+    if tokens and not model.pools_regions:
+        raise OpenCityError(
+            model.name,
+            "the default method needs SigLIP's pooling head, which this model lacks",
+            "Choose a SigLIP model, or --method paper.",
+        )
+    if device == "cpu":
+        return OpenVinoEncoder(model, "tokens" if tokens else "whole", threads, reporter)
+    from opencity.encoders.batching import TorchEncoder
+
+    return TorchEncoder(model_folder(model, reporter), tokens, device)
+
+
+def choose_device(asked: str) -> tuple[str, str]:
+    """Return `cpu`, `cuda` or `mps`, and why.
+
+    torch takes seconds to import, so only a machine with a GPU does.
+    """
+    if asked == "cpu":
+        return "cpu", "as asked"
+    apple = sys.platform == "darwin" and platform.machine() == "arm64"
+    if asked == "auto" and not (apple or shutil.which("nvidia-smi")):
+        return "cpu", "there is no NVIDIA driver or Apple GPU"
+    import torch
+
+    usable = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    for device in usable if asked == "auto" else [asked]:
+        if usable[device]:
+            return device, "torch can use this GPU"
+    if asked != "auto":
+        remedy = "Install a GPU build of torch and a current driver, or choose the device auto."
+        raise OpenCityError("--device", f"torch {torch.__version__} finds no usable {asked} device", remedy)
+    return "cpu", f"torch {torch.__version__} cannot use this machine's GPU"
+
+
+class OpenVinoEncoder:
+    """int8 weights and activations on the CPU. Each calling thread gets a core of its own."""
+
+    def __init__(self, model: Model, tower: str, threads: int, reporter: Reporter) -> None:
+        from opencity.encoders.runtime import openvino
+
+        options = {
+            "INFERENCE_PRECISION_HINT": "f32",
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": "64",
+            "NUM_STREAMS": str(threads),
+            "ENABLE_CPU_PINNING": "NO",
+        }
+        if threads > 1:
+            options["INFERENCE_NUM_THREADS"] = str(threads)
+        self._tower = openvino.Core().compile_model(
+            converted(model, tower, reporter) / "graph.xml", "CPU", options
+        )
+        self._own = threading.local()
+        # OpenVINO's bindings set themselves up in the first call, and deadlock if two threads make it.
+        self.encode(np.zeros((model.pixels, model.pixels, 3), np.uint8))
+
+    def encode(self, picture: np.ndarray) -> np.ndarray:
+        if not hasattr(self._own, "request"):
+            self._own.request = self._tower.create_infer_request()
+        self._own.request.start_async([np.ascontiguousarray(picture[None])])
+        self._own.request.wait()
+        return self._own.request.get_output_tensor().data[0].copy()

@@ -1,1 +1,0 @@
-"""Encoders, regions, and lifting their features onto points."""

@@ -1,0 +1,85 @@
+"""Writing Cloud Optimized GeoTIFFs, block by block."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from rasterio._err import CPLE_BaseError
+from rasterio.windows import Window
+
+from opencity.geometry import Grid
+from opencity.io.outputs import (
+    SOFTWARE,
+    atomic_write,
+    not_written,
+    scratch_folder,
+    writing,
+)
+
+_SIGNATURE = {"TIFFTAG_SOFTWARE": SOFTWARE}
+
+
+@contextmanager
+def _scratch_raster(beside: Path, grid: Grid, bands: int) -> Iterator[Any]:
+    """A float32 raster to read and write, which takes disk space only where it is written."""
+    layout = {"tiled": True, "interleave": "band", "sparse_ok": True, "bigtiff": "yes"}
+    shape = {"width": grid.width, "height": grid.height, "count": bands, "dtype": "float32", "nodata": np.nan}
+    with (
+        writing(beside, CPLE_BaseError, UnicodeEncodeError),
+        rasterio.Env(GDAL_CACHEMAX=256 << 20, CHECK_DISK_FREE_SPACE=False),
+        scratch_folder(beside.parent) as folder,
+        rasterio.open(
+            folder / "scratch.tif",
+            "w+",
+            "GTiff",
+            crs=grid.frame.crs,
+            transform=grid.transform,
+            **shape,
+            **layout,
+        ) as raster,
+    ):
+        yield raster
+
+
+def write_geotiff(
+    output: Path,
+    grid: Grid,
+    blocks: Iterable[tuple[Window, np.ndarray]],
+    names: Sequence[str],
+    tags: Mapping[str, str],
+    style: Callable[[], str],
+    resampling: str,
+) -> None:
+    """Write `blocks` (bands, rows, columns) with NaN as NoData, and then the QML that `style` gives."""
+    checksums = []
+    with atomic_write(output) as scratch, _scratch_raster(output, grid, len(names)) as raster:
+        for window, bands in blocks:
+            values = bands.astype(np.float32, copy=False)
+            raster.write(values, window=window)
+            checksums.append((window, _checksum(values)))
+        raster.descriptions = tuple(names)
+        raster.update_tags(**{name: _storable(str(text)) for name, text in tags.items()} | _SIGNATURE)
+        plain = scratch.with_name("raster")  # GDAL lengthens the name for its own scratch files.
+        options = {"compress": "deflate", "level": 1, "predictor": "yes", "num_threads": "all_cpus"}
+        with writing(output, SystemError):  # rasterio's answer to a copy that fails with no message.
+            rasterio.shutil.copy(raster, plain, "COG", resampling=resampling, bigtiff="if_safer", **options)
+        with rasterio.open(plain) as written:  # GDAL does not report a failure while it closes a file.
+            if any(_checksum(written.read(window=window)) != checksum for window, checksum in checksums):
+                raise not_written(output, "it does not read back whole")
+        plain.replace(scratch)
+        scratch.with_suffix(".qml").write_text(style(), encoding="utf-8")
+
+
+def _checksum(values: np.ndarray) -> int:
+    """NaN has many bit patterns, and GDAL keeps only one of them in an empty block."""
+    return zlib.crc32(np.where(np.isnan(values), np.float32("nan"), values).tobytes())
+
+
+def _storable(text: str) -> str:
+    """A title may quote a file name that is not UTF-8."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,90 @@
+"""QGIS styles for rasters and point clouds. A 3D view follows them too."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
+
+import numpy as np
+
+from opencity.options.palettes import CLASSES, RAMP
+
+
+def ramp_style(low: float, high: float, words: Sequence[str]) -> str:
+    """Return the style of band 1 from `low` to `high`.
+
+    The legend shows `words` for the two ends, and no numbers.
+    """
+    high = max(high, low + 1e-6)
+    span = {"classificationMin": repr(low), "classificationMax": repr(high)}
+    root, renderer = _renderer(type="singlebandpseudocolor", **span)
+    SubElement(renderer, "rastershader").append(ramp_shader(low, high, words))
+    return tostring(root, encoding="unicode")
+
+
+def ramp_shader(low: float, high: float, words: Sequence[str]) -> Element:
+    """Return the colours and the legend, which rasters and point clouds store alike."""
+    shader = Element("colorrampshader", colorRampType="INTERPOLATED")
+    shader.attrib |= {"clip": "0", "minimumValue": repr(low), "maximumValue": repr(high)}
+    last = len(RAMP) - 1
+    for step, colour in enumerate(RAMP):
+        label = {0: words[0], last: words[1]}.get(step, " ")
+        SubElement(
+            shader,
+            "item",
+            value=repr(low + (high - low) * step / last),
+            color=colour,
+            alpha="255",
+            label=label,
+        )
+    legend = {"useContinuousLegend": "1", "orientation": "2", "direction": "0"}
+    SubElement(shader, "rampLegendSettings", legend, minimumLabel=words[0], maximumLabel=words[1])
+    return shader
+
+
+def class_style(names: Sequence[str]) -> str:
+    """Band 1 holds each class's number, from 1."""
+    root, renderer = _renderer(type="paletted")
+    palette = SubElement(renderer, "colorPalette")
+    for index, name in enumerate(names):
+        SubElement(
+            palette, "paletteEntry", value=str(index + 1), color=_class_colour(index), alpha="255", label=name
+        )
+    return tostring(root, encoding="unicode")
+
+
+def _class_colour(index: int) -> str:
+    """Past the eighth class, the colours return darker each time."""
+    darkness, own = divmod(index, len(CLASSES))
+    return "#" + bytes(round(part * 0.7**darkness) for part in bytes.fromhex(CLASSES[own][1:])).hex()
+
+
+def _renderer(**attributes: str) -> tuple[Element, Element]:
+    root = Element("qgis", version="3.40.0", styleCategories="Symbology")
+    return root, SubElement(SubElement(root, "pipe"), "rasterrenderer", attributes, band="1", opacity="1")
+
+
+_SQUARES = {"pointSize": "1.5", "pointSizeUnit": "RenderMetersInMapUnits", "pointSymbol": "0"}
+"""Wider than the points are apart, so that they close up to a surface."""
+_AT_LEAST = {"pointSizeMapUnitScale": "3x:0,0,1,0.6,0,0"}
+"""This is 0.6 mm. QGIS rounds sizes down to whole pixels, so from afar it would else draw nothing."""
+_HIGHEST_ON_TOP = {"drawOrder2d": "1"}
+
+
+def point_style(scores: np.ndarray | None = None, legend: Sequence[str] = ()) -> str:
+    """Return a ramp over a sample of the `scores`, or with none the points' own colours."""
+    root = Element("qgis", version="3.40.0", sync3DRendererTo2DRenderer="1")
+    renderer = SubElement(root, "renderer", _SQUARES | _AT_LEAST | _HIGHEST_ON_TOP)
+    if scores is None:
+        renderer.attrib |= {"type": "rgb", "red": "Red", "green": "Green", "blue": "Blue"}
+        for colour in ("red", "green", "blue"):
+            stretch = SubElement(renderer, f"{colour}ContrastEnhancement")
+            for name, text in {
+                "minValue": "0",
+                "maxValue": "65535",
+                "algorithm": "StretchToMinimumMaximum",
+            }.items():
+                SubElement(stretch, name).text = text
+    else:
+        low, high = np.percentile(scores, [2, 98]).tolist()
+        renderer.attrib |= {"type": "ramp", "attribute": "score", "min": repr(low), "max": repr(high)}
+        renderer.append(ramp_shader(low, high, legend or ("less like", "more like")))
+    return tostring(root, encoding="unicode")

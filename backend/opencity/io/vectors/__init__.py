@@ -1,0 +1,1 @@
+"""The formats of vector layers and tables."""

@@ -1,0 +1,10 @@
+"""The colours of every style and plot. People with any colour vision can tell them apart."""
+
+RAMP = "#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"
+"""This is viridis, from low to high."""
+CLASSES = "#d55e00", "#009e73", "#999999", "#f0e442", "#0072b2", "#cc79a7", "#56b4e9", "#e69f00"
+"""These follow Okabe and Ito (2008)."""
+HIGHLIGHT = CLASSES[0]
+NO_DATA = "#d0d0d0"
+PLOT = "#2a6f97", "#c2571a", "#8a949e"
+"""A plot shows its data, what they are held against, and its guides in these."""

@@ -1,0 +1,123 @@
+"""The rasters that a cloud gives: a ranking of its places, classes, and the number of views."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import numpy as np
+from rasterio.windows import Window
+
+from opencity.cloud.reader import StoredCloud
+from opencity.errors import OpenCityError
+from opencity.io.qml import class_style, ramp_style
+from opencity.io.raster import CLASSES_TAG, Raster
+from opencity.reporting import Reporter
+from opencity.scoring.cells import CellMeans
+from opencity.scoring.phrases import Phrases, Prompts, check_different, prompt_list
+
+MOST_CLASSES = 32
+_SHARPNESS = 100
+"""SigLIP and CLIP multiply similarities by about this factor in training."""
+_BINS = 1 << 16
+_RAMP_PERCENTILES = 2, 98
+
+
+def ranking_raster(
+    means: CellMeans,
+    tags: Mapping[str, str],
+    reporter: Reporter,
+    legend: Sequence[str] = (),
+    band: str = "score",
+) -> Raster:
+    """Return the bands `band`, percentile and views. `legend` has words for the lowest and highest value."""
+    ranks = cache(lambda: _Ranks(means))
+
+    def read(window: Window, bands: Sequence[int]) -> list[np.ndarray]:
+        (values,), views = means.read(window)
+        return [ranks().of(values) if band == 1 else views if band == 2 else values for band in bands]
+
+    def style() -> str:
+        low, high = map(ranks().value_at, _RAMP_PERCENTILES)
+        return ramp_style(low, high, legend or ("less like", "more like"))
+
+    return means.raster([band, "percentile", "views"], read, tags, style, reporter)
+
+
+def class_raster(
+    cloud: StoredCloud,
+    classes: Prompts,
+    language: str | None,
+    levels: Sequence[int] | None,
+    cell_size: float,
+    surfaces: str,
+    reporter: Reporter,
+) -> Raster:
+    """Return the bands class, confidence and views. Confidence is the best class's share of a softmax."""
+    names = prompt_list(classes)
+    phrases = Phrases.of(names, language)
+    for number, name in enumerate(names):
+        check_different("--classes", names[:number], [name], phrases.language)
+    if not 2 <= len(names) <= MOST_CLASSES:
+        raise OpenCityError(
+            "--classes", f"{len(names)} were given", f"Give 2 to {MOST_CLASSES} different phrases."
+        )
+    chosen = cloud.levels(levels)
+    vectors = phrases.vectors(cloud, chosen, reporter)
+    means = CellMeans(
+        cloud, lambda chunk: chunk.similarities(vectors, chosen), len(names), cell_size, surfaces
+    )
+
+    def read(window: Window, bands: Sequence[int]) -> list[np.ndarray]:
+        values, views = means.read(window)
+        confidence = 1 / np.exp(_SHARPNESS * (values - values.max(axis=0))).sum(axis=0)
+        return [(best_class(values), confidence, views)[band] for band in bands]
+
+    tags = {
+        "TITLE": f"Classes: {', '.join(names)}",
+        CLASSES_TAG: json.dumps(names, ensure_ascii=False),
+        "LEVELS": str(chosen),
+        "LANGUAGE": phrases.language,
+    }
+    return means.raster(["class", "confidence", "views"], read, tags, lambda: class_style(names), reporter)
+
+
+def best_class(values: np.ndarray) -> np.ndarray:
+    """Return the number, from 1, of the highest of `values` (classes, rows, columns) in each cell."""
+    return np.where(np.isnan(values[0]), np.nan, values.argmax(axis=0) + 1).astype(np.float32)
+
+
+def coverage_raster(cloud: StoredCloud, cell_size: float, surfaces: str, reporter: Reporter) -> Raster:
+    """Return one band, with the mean number of views of each cell's points."""
+    means = CellMeans(cloud, lambda chunk: chunk.view_count, 1, cell_size, surfaces)
+
+    def style() -> str:
+        most = math.ceil(means.highest)
+        return ramp_style(0, most, ["no view", f"{most} views"])
+
+    tags = {"TITLE": f"Views of {cloud.path.stem}"}
+    return means.raster(["views"], lambda window, _: [means.read(window)[1]], tags, style, reporter)
+
+
+class _Ranks:
+    """Percentiles over the whole scene, from a fine histogram of its cells."""
+
+    def __init__(self, means: CellMeans) -> None:
+        windows = means.compute(Reporter())
+        self._lowest = means.lowest
+        self._step = max(means.highest - means.lowest, 1e-12) / _BINS
+        counts = np.zeros(_BINS)
+        for window in windows:
+            values = means.read(window)[0]
+            counts += np.bincount(self._bins(values[np.isfinite(values)]), minlength=_BINS)
+        self._percentiles = (100 * (counts.cumsum() - counts / 2) / counts.sum()).astype(np.float32)
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        known = np.isfinite(values)
+        return np.where(known, self._percentiles[self._bins(np.where(known, values, self._lowest))], np.nan)
+
+    def value_at(self, percentile: float) -> float:
+        return self._lowest + self._step * float(np.searchsorted(self._percentiles, percentile))
+
+    def _bins(self, values: np.ndarray) -> np.ndarray:
+        return ((values - self._lowest) / self._step).clip(0, _BINS - 1).astype(np.intp)

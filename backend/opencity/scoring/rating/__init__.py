@@ -1,0 +1,1 @@
+"""Ratings of a cloud's views by a chat model."""
