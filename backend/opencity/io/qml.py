@@ -5,7 +5,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 
 import numpy as np
 
-from opencity.options.palettes import CLASSES, RAMP
+from opencity.options.palettes import CLASSES, HITS, RAMP
+
+_HITS_OPACITY = 0.7
 
 
 def ramp_style(low: float, high: float, words: Sequence[str]) -> str:
@@ -13,19 +15,35 @@ def ramp_style(low: float, high: float, words: Sequence[str]) -> str:
 
     The legend shows `words` for the two ends, and no numbers.
     """
-    high = max(high, low + 1e-6)
-    span = {"classificationMin": repr(low), "classificationMax": repr(high)}
-    root, renderer = _renderer(type="singlebandpseudocolor", **span)
-    SubElement(renderer, "rastershader").append(ramp_shader(low, high, words))
+    return _pseudocolour(ramp_shader(low, high, words))
+
+
+def hits_style(threshold: float) -> str:
+    """Return the style of a confidence from 0 to 1 in band 1. Below `threshold` the photo shows through."""
+    shader = ramp_shader(threshold, 1.0, (f"confidence {threshold:g}", "confidence 1"), HITS)
+    shader.set("clip", "1")
+    return _pseudocolour(shader, _HITS_OPACITY)
+
+
+def _pseudocolour(shader: Element, opacity: float = 1) -> str:
+    root, renderer = _renderer(
+        type="singlebandpseudocolor",
+        classificationMin=shader.attrib["minimumValue"],
+        classificationMax=shader.attrib["maximumValue"],
+    )
+    renderer.set("opacity", f"{opacity:g}")
+    SubElement(renderer, "rastershader").append(shader)
     return tostring(root, encoding="unicode")
 
 
-def ramp_shader(low: float, high: float, words: Sequence[str]) -> Element:
+def ramp_shader(low: float, high: float, words: Sequence[str], colours: Sequence[str] = RAMP) -> Element:
     """Return the colours and the legend, which rasters and point clouds store alike."""
+    low = float(low)
+    high = max(float(high), low + 1e-6)
     shader = Element("colorrampshader", colorRampType="INTERPOLATED")
     shader.attrib |= {"clip": "0", "minimumValue": repr(low), "maximumValue": repr(high)}
-    last = len(RAMP) - 1
-    for step, colour in enumerate(RAMP):
+    last = len(colours) - 1
+    for step, colour in enumerate(colours):
         label = {0: words[0], last: words[1]}.get(step, " ")
         SubElement(
             shader,
