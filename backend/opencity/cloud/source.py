@@ -1,5 +1,6 @@
 """The way back from a cloud to the city that it was made of, to render its views again."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from opencity.cloud.manifest import Origin
@@ -26,6 +27,24 @@ def reopen_source(
         cause = "these are not the files that the cloud was built from"
         raise OpenCityError(source.path, cause, "Name the original source, or build the cloud again.")
     return source
+
+
+def reopen_photo(
+    origin: Origin, moved_to: PathLike | None = None, surface: PathLike | None = None
+) -> Callable[[float], Source]:
+    """Check the source as `reopen_source` does, and return what opens it for any number of metres per pixel.
+
+    The check comes first because a tileset's fingerprint names only the tiles of one level of detail. The
+    result is for views from straight above, so an orthophoto is not draped on its surface model.
+    """
+    built = reopen_source(origin, moved_to, surface)
+    path = _located(origin.path, moved_to, "--source")
+    options = replace(origin.options, output_crs=origin.frame, surface=None)
+
+    def opened(resolution: float) -> Source:
+        return built if resolution == origin.resolution else open_source(path, options, resolution)
+
+    return opened
 
 
 def cloud_fingerprint(source: Source, frame: Frame, reporter: Reporter) -> str:

@@ -53,16 +53,28 @@ class Page:
         self, data: bytes, caption: str, media_type: str = "image/svg+xml", size: str = "large"
     ) -> None:
         """`size` is large, for two in a row, or small, for four."""
-        source = f"data:{escape(media_type)};base64,{base64.b64encode(data).decode()}"
-        words = escape(caption)
+        image = _image(data, media_type, caption)
         self._parts.append(
-            f'<figure class="{escape(size)}"><img src="{source}" alt="{words}">'
-            f"<figcaption>{words}</figcaption></figure>"
+            f'<figure class="{escape(size)}">{image}<figcaption>{escape(caption)}</figcaption></figure>'
+        )
+
+    def card(self, jpeg: bytes, heading: str, lines: Sequence[str], choices: Sequence[str]) -> None:
+        """Add an image to fill in on paper, three in a row, with a box for each choice and room to write."""
+        caption = "<br>".join([f"<b>{escape(heading)}</b>", *map(escape, lines)])
+        boxes = "".join(f"<span>{escape(choice)}</span>" for choice in choices)
+        self._parts.append(
+            f'<figure class="card">{_image(jpeg, "image/jpeg", heading)}'
+            f'<figcaption>{caption}<div class="boxes">{boxes}</div></figcaption></figure>'
         )
 
     def html(self) -> str:
         template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
         return template.substitute(title=escape(self._title), body="\n".join(self._parts))
+
+
+def _image(data: bytes, media_type: str, words: str) -> str:
+    source = f"data:{escape(media_type)};base64,{base64.b64encode(data).decode()}"
+    return f'<img src="{source}" alt="{escape(words)}">'
 
 
 def readable(cell: object) -> str:

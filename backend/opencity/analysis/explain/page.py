@@ -1,15 +1,14 @@
 """The page of `explain`: each place's views, rendered again from closer, with the place outlined."""
 
-import io
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
-from PIL import Image
 from scipy import ndimage
 
+from opencity.analysis.images import CASING, LINE, jpeg, on_paper
 from opencity.io.html import Page
 from opencity.scoring.query import Query
 from opencity.views.camera import Camera, Rendering
@@ -103,9 +102,7 @@ def add_place(page: Page, place: Shown, shots: Sequence[Shot]) -> None:
         alone = (
             f"percentile {_rounded(shot.percentile)}" if math.isfinite(shot.score) else "no score of its own"
         )
-        with io.BytesIO() as file:
-            Image.fromarray(shot.rgb).save(file, "JPEG", quality=85, subsampling=0)
-            page.picture(file.getvalue(), f"{lead}: {alone}", "image/jpeg", "small")
+        page.picture(jpeg(shot.rgb), f"{lead}: {alone}", "image/jpeg", "small")
 
 
 def _rounded(percentile: float) -> str:
@@ -119,9 +116,6 @@ def _ordinal(number: int) -> str:
 _PIXELS = 384
 _LEAST_METRES = 36
 _SURROUNDINGS = 1.6
-_LINE = (255, 221, 0)
-_CASING = (0, 0, 0)
-_NOTHING = (235, 238, 241)
 _SPECK = 7
 """It is in pixels. A mesh's ragged walls cross an outline again and again, in specks of about this size."""
 _SIDES = "south", "south-west", "west", "north-west", "north", "north-east", "east", "south-east"
@@ -154,11 +148,10 @@ def outlined(picture: Rendering, area: shapely.Geometry) -> np.ndarray:
     inside = ndimage.minimum_filter(ndimage.maximum_filter(inside, _SPECK), _SPECK)
     inside = np.pad(inside[3:-3, 3:-3], 3)  # So that a place that fills the image is framed.
     distance = ndimage.distance_transform_edt(~inside)
-    rgb = picture.rgb.copy()
-    rgb[~picture.shown] = _NOTHING
+    rgb = on_paper(picture)
     if inside.any():
-        rgb[(distance > 0) & (distance <= 4)] = _CASING
-        rgb[(distance > 0) & (distance <= 3)] = _LINE
+        rgb[(distance > 0) & (distance <= 4)] = CASING
+        rgb[(distance > 0) & (distance <= 3)] = LINE
     return rgb
 
 

@@ -1,0 +1,120 @@
+"""The sheet of `find`: each find from straight above, as sharp as the source is, to be checked on paper."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import shapely
+
+from opencity.analysis.images import jpeg, on_paper, with_outline, with_scale_bar
+from opencity.cloud.reader import StoredCloud
+from opencity.cloud.source import reopen_photo
+from opencity.errors import OpenCityError
+from opencity.io.html import Page
+from opencity.io.outputs import PathLike
+from opencity.reporting import Reporter
+from opencity.sources.model import Source
+from opencity.views.camera import Camera
+from opencity.views.raycast import RayCaster
+from opencity.views.scene import Scene
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+PIXELS = 640
+"""An image is about 6 cm wide on A4, so this is 280 dots per inch."""
+_LEAST_METRES = 24
+_SURROUNDINGS = 1.5
+_DETAIL_STEP = 4
+"""The source is opened at the build's resolution times a power of this, so that few openings serve all."""
+_SCENE_BYTES = 3e8
+
+
+def finds_page(
+    cloud: StoredCloud,
+    finds: "GeoDataFrame",
+    title: str,
+    count: int,
+    moved_to: PathLike | None,
+    surface: PathLike | None,
+    reporter: Reporter,
+) -> Page:
+    """Return a page with the number and area of `finds`, and an image of each of the first `count`.
+
+    `finds` is in the cloud's CRS, in order of rank, with the columns rank, confidence, area_m2, lon and lat.
+    `moved_to` and `surface` say where the source's files are now. They are not read if nothing is shown.
+    """
+    page = Page(f"Finds: {title}")
+    shown = finds.head(count)
+    page.text(_summary(finds, len(shown)), "verdict")
+    if len(shown):
+        page.text(
+            "Each find is outlined in yellow, and seen from straight above with grid north at the top. "
+            f"Positions are in WGS 84. Cloud: {cloud.path.name}.",
+            "note",
+        )
+        areas = shapely.transform(shown.geometry.to_numpy(), cloud.frame.from_crs)
+        images = _images(cloud, list(areas), reopen_photo(cloud.manifest.source, moved_to, surface), reporter)
+        for find, image in zip(shown.to_dict("records"), images, strict=True):
+            lines = [
+                f"Confidence {find['confidence']:.2f}, area {_area(find['area_m2'])}",
+                f"Lat {find['lat']:.6f}, lon {find['lon']:.6f}",
+            ]
+            page.card(image, f"Find {find['rank']}", lines, ["Right", "Wrong"])
+    return page
+
+
+def _summary(finds: "GeoDataFrame", shown: int) -> str:
+    if not len(finds):
+        return "None was found."
+    total = _area(finds["area_m2"].sum())
+    if len(finds) == 1:
+        return f"1 was found, with an area of {total}."
+    cut = f" This sheet shows the first {shown:,}." if shown < len(finds) else ""
+    return f"{len(finds):,} were found, with a total area of {total}.{cut}"
+
+
+def _area(square_metres: float) -> str:
+    return f"{square_metres:,.{1 if square_metres < 10 else 0}f} m²"
+
+
+def _images(
+    cloud: StoredCloud,
+    areas: Sequence[shapely.Geometry],
+    opened: Callable[[float], Source],
+    reporter: Reporter,
+) -> list[bytes]:
+    """Return a JPEG of each area. One level of detail is in memory at a time."""
+    built = cloud.manifest.source.resolution
+
+    @lru_cache(1)
+    def renderer(resolution: float) -> RayCaster:
+        try:
+            source = opened(resolution)
+        except OpenCityError as error:  # A tileset may lack a level that the build did not need.
+            reporter.warn(
+                f"Some images show the source at the build's {built:g} m per pixel instead. {error}"
+            )
+            source = opened(built)
+        return RayCaster(Scene(source, _SCENE_BYTES))
+
+    cameras = [_camera_over(area, cloud.box.top) for area in areas]
+    resolutions = [_resolution(camera, built) for camera in cameras]
+    images = {}
+    for index in reporter.track(sorted(range(len(areas)), key=resolutions.__getitem__), "Drawing the finds"):
+        camera = cameras[index]
+        rgb = on_paper(renderer(resolutions[index]).render(camera))
+        images[index] = jpeg(with_scale_bar(with_outline(rgb, camera, areas[index]), camera.scale))
+    return [images[index] for index in range(len(areas))]
+
+
+def _camera_over(area: shapely.Geometry, height: float) -> Camera:
+    west, south, east, north = area.bounds
+    metres = max(_SURROUNDINGS * max(east - west, north - south), _LEAST_METRES)
+    return Camera(((west + east) / 2, (south + north) / 2, height), 0, 90, PIXELS, PIXELS / metres)
+
+
+def _resolution(camera: Camera, built: float) -> float:
+    """Return the coarsest step from the resolution `built` that is as fine as the camera's pixels."""
+    return built * _DETAIL_STEP ** math.floor(math.log(1 / camera.scale / built, _DETAIL_STEP))
