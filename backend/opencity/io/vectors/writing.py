@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyogrio
+import shapely
 
 from opencity.errors import OpenCityError
 from opencity.io.names import VectorFile
@@ -30,15 +31,29 @@ DRIVERS = {
     ".fgb": "FlatGeobuf",
     ".shp": "ESRI Shapefile",
     ".csv": "CSV",
+    ".xlsx": "XLSX",
 }
 _NAME_BYTES = 10
 _FORMULA = r"^\s*([=@]|[+-].*[^\d.,\s])"
 _SIGNED_NUMBER = r"^\s*[+-][\d.,]+([eE][+-]?\d+|\s*%)\s*$"
 
 
-def write_frame(frame: gpd.GeoDataFrame, path: Path) -> None:
-    """Write a GeoDataFrame in the format that the name's ending gives."""
-    write_stored(Stored.of_frame(frame, path.stem), path)
+def write_frame(frame: gpd.GeoDataFrame, path: Path, geometry_type: str | None = None) -> None:
+    """Write a GeoDataFrame in the format that the name's ending gives.
+
+    `geometry_type`, such as `MultiPolygon`, is the layer's even where no row shows it. Without one, polygons
+    among multipolygons become multipolygons.
+    """
+    if geometry_type is None and set(frame.geom_type.dropna()) == {"Polygon", "MultiPolygon"}:
+        geometry_type = "MultiPolygon"
+    if geometry_type == "MultiPolygon":
+        frame = frame.set_geometry([_as_multipolygon(shape) for shape in frame.geometry], crs=frame.crs)
+    stored = Stored.of_frame(frame, path.stem)
+    write_stored(replace(stored, geometry_type=geometry_type or stored.geometry_type), path)
+
+
+def _as_multipolygon(shape: shapely.Geometry | None) -> shapely.Geometry | None:
+    return shapely.MultiPolygon([shape]) if isinstance(shape, shapely.Polygon) else shape
 
 
 def write_stored(stored: Stored, path: Path) -> None:
@@ -52,6 +67,8 @@ def write_stored(stored: Stored, path: Path) -> None:
         try:
             if driver == "CSV":
                 _write_csv(stored.fields, scratch)
+            elif driver == "XLSX":
+                scratch.write_bytes(_workbook(stored.fields, path))
             elif driver == "ESRI Shapefile":
                 _write_shapefile(stored, scratch)
             else:
@@ -147,6 +164,13 @@ def _write_csv(fields: pa.Table, path: Path) -> None:
     with path.open("wb") as file:
         file.write("\ufeff".encode())
         pyarrow.csv.write_csv(pa.table(columns, names), file)
+
+
+def _workbook(fields: pa.Table, path: Path) -> bytes:
+    from opencity.io.vectors.workbook import workbook_bytes
+
+    columns = [_as_text(column) for column in _flat(fields).columns]
+    return workbook_bytes(pa.table(columns, fields.column_names), path)
 
 
 def _flat(fields: pa.Table) -> pa.Table:
