@@ -42,10 +42,12 @@ class Graduated:
 
     low: str = ""
     high: str = ""
+    least_range: tuple[float, float] = (-math.inf, -math.inf)
+    """The colours start no lower than the first value, and end no lower than the second."""
 
     def __call__(self, layer: QgsVectorLayer, column: str) -> QgsFeatureRenderer:
         name = QgsExpression.quotedColumnRef(column)
-        edges = _class_edges(_values(layer, column))
+        edges = _class_edges(_values(layer, column), *self.least_range)
         count = len(edges) - 1
         root = QgsRuleBasedRenderer.Rule(None)
         for step in reversed(range(count)):
@@ -90,13 +92,22 @@ def categories_like(raster: QgsRasterLayer) -> Style:
 
 
 def worded_like(raster: QgsRasterLayer) -> Graduated:
-    """Return a style with the words at the ends of a raster's legend, where it has any."""
+    """Return a style with the words at the ends of a raster's legend, where it has any.
+
+    Features that are all dark on the raster stay dark. A mean over a feature is weaker than its best cells,
+    so the colours may lie lower than the raster's: they start a quarter of its ramp earlier, and can be full
+    at its middle.
+    """
     renderer = raster.renderer()
     shader = renderer.shader() if isinstance(renderer, QgsSingleBandPseudoColorRenderer) else None
     if shader is None or not isinstance(shader.rasterShaderFunction(), QgsColorRampShader):
         return Graduated()
     legend = shader.rasterShaderFunction().legendSettings()
-    return Graduated(legend.minimumLabel(), legend.maximumLabel())
+    if not legend.minimumLabel():
+        return Graduated()
+    start = renderer.classificationMin()
+    span = renderer.classificationMax() - start
+    return Graduated(legend.minimumLabel(), legend.maximumLabel(), (start - span / 4, start + span / 2))
 
 
 def hollow(colour: str, width: float) -> QgsSymbol:
@@ -123,9 +134,9 @@ def _values(layer: QgsVectorLayer, column: str) -> list:
     return [value for value in values if not QgsVariantUtils.isNull(value)]
 
 
-def _class_edges(values: list[float]) -> list[float]:
+def _class_edges(values: list[float], least_low: float, least_high: float) -> list[float]:
     """Return equal steps between the 2nd and 98th percentile, so that a few outliers do not take all the
-    colours.
+    colours. Each of these ends is raised to its least value.
     """
     values = sorted(filter(math.isfinite, values))
     if not values:
@@ -135,6 +146,8 @@ def _class_edges(values: list[float]) -> list[float]:
     if low == high:
         low = values[0]
         high = values[-1]
+    low = max(low, least_low)
+    high = max(high, least_high)
     steps = len(RAMP) if low < high else 1
     return [values[0], *(low + (high - low) * step / steps for step in range(1, steps)), values[-1]]
 

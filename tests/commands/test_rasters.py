@@ -54,7 +54,7 @@ def test_the_raster_is_a_described_and_styled_cog(town_cloud, tmp_path):
     assert 1 <= views[views > 0].min() < views.max() == 4
     ramp = ElementTree.parse(tmp_path / "a.qml").find(".//rasterrenderer")
     ends = [float(ramp.get(end)) for end in ("classificationMin", "classificationMax")]
-    np.testing.assert_allclose(ends, np.percentile(score, [2, 98]), atol=1e-5)
+    np.testing.assert_allclose(ends, np.percentile(score, [2, 99.9]), atol=1e-5)
 
 
 def test_facades_lie_only_along_the_walls(block_cloud, tmp_path):

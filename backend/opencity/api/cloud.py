@@ -16,6 +16,7 @@ from opencity.io.outputs import PathLike
 from opencity.io.raster import Raster
 from opencity.options.table import AMONG, CELL_SIZE, EXAMPLE_RADIUS, RADIUS, SURFACES
 from opencity.reporting import PROGRESS_BAR, Reporter
+from opencity.scoring.anchor import score_anchor
 from opencity.scoring.cells import CellMeans
 from opencity.scoring.phrases import Phrases, Prompts, prompt_list
 from opencity.scoring.query import Query, Scorer
@@ -76,9 +77,9 @@ class Cloud(StoredCloud):
         """
         query = Query.of(positive, negative, preset, language, among)
         scorer = Scorer.of(query, self, levels, reporter)
-        return ranking_raster(
-            CellMeans(self, scorer, 1, cell_size, surfaces), scorer.tags(), reporter, query.legend
-        )
+        means = CellMeans(self, scorer, 1, cell_size, surfaces)
+        anchor = score_anchor(scorer, self, cell_size)
+        return ranking_raster(means, scorer.tags(), reporter, query.legend, anchor=anchor)
 
     @public("classify")
     def classify(

@@ -1,6 +1,6 @@
 """QGIS styles for rasters and point clouds. A 3D view follows them too."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 
 import numpy as np
@@ -8,6 +8,16 @@ import numpy as np
 from opencity.options.palettes import CLASSES, HITS, RAMP
 
 _HITS_OPACITY = 0.7
+_RAMP_PERCENTILES = 2, 99.9
+
+
+def ramp_ends(value_at: Callable[[float], float], anchor: tuple[float, float] | None) -> tuple[float, float]:
+    """Return the values of the darkest and the brightest colour. `value_at` gives that of a percentile.
+
+    With an `anchor` the ramp starts at its first value, and reaches at least to its second.
+    """
+    low, high = map(value_at, _RAMP_PERCENTILES)
+    return (anchor[0], max(anchor[1], high)) if anchor else (low, high)
 
 
 def ramp_style(low: float, high: float, words: Sequence[str]) -> str:
@@ -87,7 +97,9 @@ _AT_LEAST = {"pointSizeMapUnitScale": "3x:0,0,1,0.6,0,0"}
 _HIGHEST_ON_TOP = {"drawOrder2d": "1"}
 
 
-def point_style(scores: np.ndarray | None = None, legend: Sequence[str] = ()) -> str:
+def point_style(
+    scores: np.ndarray | None = None, legend: Sequence[str] = (), anchor: tuple[float, float] | None = None
+) -> str:
     """Return a ramp over a sample of the `scores`, or with none the points' own colours."""
     root = Element("qgis", version="3.40.0", sync3DRendererTo2DRenderer="1")
     renderer = SubElement(root, "renderer", _SQUARES | _AT_LEAST | _HIGHEST_ON_TOP)
@@ -102,7 +114,7 @@ def point_style(scores: np.ndarray | None = None, legend: Sequence[str] = ()) ->
             }.items():
                 SubElement(stretch, name).text = text
     else:
-        low, high = np.percentile(scores, [2, 98]).tolist()
+        low, high = ramp_ends(lambda percentile: float(np.percentile(scores, percentile)), anchor)
         renderer.attrib |= {"type": "ramp", "attribute": "score", "min": repr(low), "max": repr(high)}
         renderer.append(ramp_shader(low, high, legend or ("less like", "more like")))
     return tostring(root, encoding="unicode")

@@ -10,7 +10,7 @@ from rasterio.windows import Window
 
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
-from opencity.io.qml import class_style, ramp_style
+from opencity.io.qml import class_style, ramp_ends, ramp_style
 from opencity.io.raster import CLASSES_TAG, Raster
 from opencity.reporting import Reporter
 from opencity.scoring.cells import CellMeans
@@ -20,7 +20,6 @@ MOST_CLASSES = 32
 _SHARPNESS = 100
 """SigLIP and CLIP multiply similarities by about this factor in training."""
 _BINS = 1 << 16
-_RAMP_PERCENTILES = 2, 98
 
 
 def ranking_raster(
@@ -29,8 +28,13 @@ def ranking_raster(
     reporter: Reporter,
     legend: Sequence[str] = (),
     band: str = "score",
+    anchor: tuple[float, float] | None = None,
 ) -> Raster:
-    """Return the bands `band`, percentile and views. `legend` has words for the lowest and highest value."""
+    """Return the bands `band`, percentile and views.
+
+    `legend` has words for the lowest and highest value. Without an `anchor`, as `ramp_ends` takes it, the
+    colours are stretched to the scene.
+    """
     ranks = cache(lambda: _Ranks(means))
 
     def read(window: Window, bands: Sequence[int]) -> list[np.ndarray]:
@@ -38,7 +42,7 @@ def ranking_raster(
         return [ranks().of(values) if band == 1 else views if band == 2 else values for band in bands]
 
     def style() -> str:
-        low, high = map(ranks().value_at, _RAMP_PERCENTILES)
+        low, high = ramp_ends(ranks().value_at, anchor)
         return ramp_style(low, high, legend or ("less like", "more like"))
 
     return means.raster([band, "percentile", "views"], read, tags, style, reporter)
