@@ -12,7 +12,7 @@ from pyproj import CRS
 import opencity
 from opencity.building import build as building
 from opencity.cloud import manifest
-from opencity.cloud.source import cloud_fingerprint, reopen_source
+from opencity.cloud.source import cloud_fingerprint, reopen_photo, reopen_source
 from opencity.reporting import Reporter
 from opencity.sources import fingerprint
 from opencity.sources.model import SourceOptions
@@ -21,6 +21,7 @@ from sources import writers as w
 from sources.scene import CRS_CODE, ORIGIN, opened
 from sources.test_ortho import assert_is_photo, raster, warped
 from sources.test_rasters import two_tables
+from sources.test_tiles import names, pyramid
 from support.project import STORED_CLOUD
 
 pytestmark = pytest.mark.slow
@@ -73,6 +74,19 @@ def test_a_moved_source_keeps_its_table_and_crs(tmp_path):
     path = two_tables(tmp_path / "a.gpkg")
     origin = origin_of(f"{path}|layername=rgb|crs=EPSG:32633")
     assert_is_photo(reopen_source(origin, path.rename(tmp_path / "b.gpkg")))
+
+
+@pytest.mark.parametrize("skip_missing", [False, True])
+def test_a_finer_level_is_opened_unless_it_is_incomplete(folder, log, skip_missing):
+    path = pyramid(folder)
+    built = opened(path, 0.6)
+    whole = cloud_fingerprint(built, built.frame, log)
+    origin = manifest.Origin(str(path), SourceOptions(skip_missing=skip_missing), 0.6, whole, built.frame)
+    assert names(reopen_photo(origin, None, None, log)(0.15)) == ["north", "south"]
+    assert not log.warnings
+    (folder / "north.b3dm").unlink()
+    assert names(reopen_photo(origin, None, None, log)(0.15)) == ["middle"]
+    assert "incomplete" in log.warnings[0]
 
 
 def test_a_cloud_of_format_1_in_web_mercator_carries_on_in_it(tmp_path, monkeypatch):

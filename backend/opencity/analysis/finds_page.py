@@ -10,7 +10,6 @@ import shapely
 from opencity.analysis.images import jpeg, on_paper, with_outline, with_scale_bar
 from opencity.cloud.reader import StoredCloud
 from opencity.cloud.source import reopen_photo
-from opencity.errors import OpenCityError
 from opencity.io.html import Page
 from opencity.io.outputs import PathLike
 from opencity.reporting import Reporter
@@ -55,7 +54,8 @@ def finds_page(
             "note",
         )
         areas = shapely.transform(shown.geometry.to_numpy(), cloud.frame.from_crs)
-        images = _images(cloud, list(areas), reopen_photo(cloud.manifest.source, moved_to, surface), reporter)
+        opened = reopen_photo(cloud.manifest.source, moved_to, surface, reporter)
+        images = _images(cloud, list(areas), opened, reporter)
         for find, image in zip(shown.to_dict("records"), images, strict=True):
             lines = [
                 f"Confidence {find['confidence']:.2f}, area {_area(find['area_m2'])}",
@@ -87,18 +87,7 @@ def _images(
 ) -> list[bytes]:
     """Return a JPEG of each area. One level of detail is in memory at a time."""
     built = cloud.manifest.source.resolution
-
-    @lru_cache(1)
-    def renderer(resolution: float) -> RayCaster:
-        try:
-            source = opened(resolution)
-        except OpenCityError as error:  # A tileset may lack a level that the build did not need.
-            reporter.warn(
-                f"Some images show the source at the build's {built:g} m per pixel instead. {error}"
-            )
-            source = opened(built)
-        return RayCaster(Scene(source, _SCENE_BYTES))
-
+    renderer = lru_cache(1)(lambda resolution: RayCaster(Scene(opened(resolution), _SCENE_BYTES)))
     cameras = [_camera_over(area, cloud.box.top) for area in areas]
     resolutions = [_resolution(camera, built) for camera in cameras]
     images = {}

@@ -1,6 +1,7 @@
 """The way back from a cloud to the city that it was made of, to render its views again."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from opencity.cloud.manifest import Origin
@@ -30,19 +31,30 @@ def reopen_source(
 
 
 def reopen_photo(
-    origin: Origin, moved_to: PathLike | None = None, surface: PathLike | None = None
+    origin: Origin, moved_to: PathLike | None, surface: PathLike | None, reporter: Reporter
 ) -> Callable[[float], Source]:
     """Check the source as `reopen_source` does, and return what opens it for any number of metres per pixel.
 
-    The check comes first because a tileset's fingerprint names only the tiles of one level of detail. The
-    result is for views from straight above, so an orthophoto is not draped on its surface model.
+    The check comes first because a tileset's fingerprint names only the tiles of one level of detail. Where
+    another level is incomplete, the build's stands in. The result is for views from straight above, so an
+    orthophoto need not be draped on its surface model.
     """
     built = reopen_source(origin, moved_to, surface)
     path = _located(origin.path, moved_to, "--source")
     options = replace(origin.options, output_crs=origin.frame, surface=None)
 
     def opened(resolution: float) -> Source:
-        return built if resolution == origin.resolution else open_source(path, options, resolution)
+        if resolution == origin.resolution:
+            return built
+        with suppress(OpenCityError):
+            source = open_source(path, options, resolution)
+            if set(source.missing) <= set(built.missing):
+                return source
+        reporter.warn(
+            f"The source's level of detail for {resolution:.2g} m per pixel is incomplete or damaged, "
+            f"so the images show the build's, for {origin.resolution:.2g} m."
+        )
+        return built
 
     return opened
 
