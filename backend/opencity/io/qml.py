@@ -9,15 +9,23 @@ from opencity.options.palettes import CLASSES, HITS, RAMP
 
 _HITS_OPACITY = 0.7
 _RAMP_PERCENTILES = 2, 99.9
+_COMMON_PERCENTILE = 95
+_COMMON_GAIN = 4
 
 
 def ramp_ends(value_at: Callable[[float], float], anchor: tuple[float, float] | None) -> tuple[float, float]:
     """Return the values of the darkest and the brightest colour. `value_at` gives that of a percentile.
 
-    With an `anchor` the ramp starts at its first value, and reaches at least to its second.
+    With an `anchor` the ramp starts at its first value, and reaches at least to its second. It need not reach
+    so far where a twentieth of the scene is above the start: a common thing leads by less than a striking
+    one, but an absent thing leads only in specks.
     """
     low, high = map(value_at, _RAMP_PERCENTILES)
-    return (anchor[0], max(anchor[1], high)) if anchor else (low, high)
+    if anchor is None:
+        return low, high
+    start, full = anchor
+    common = max(value_at(_COMMON_PERCENTILE) - start, 0)
+    return start, max(full - _COMMON_GAIN * common, high)
 
 
 def ramp_style(low: float, high: float, words: Sequence[str]) -> str:
@@ -30,8 +38,10 @@ def ramp_style(low: float, high: float, words: Sequence[str]) -> str:
 
 def hits_style(threshold: float) -> str:
     """Return the style of a confidence from 0 to 1 in band 1. Below `threshold` the photo shows through."""
-    shader = ramp_shader(threshold, 1.0, (f"confidence {threshold:g}", "confidence 1"), HITS)
-    shader.set("clip", "1")
+    start = float(np.float32(threshold))
+    shader = ramp_shader(start, 1.0, (f"confidence {threshold:g}", "confidence 1"), HITS)
+    # QGIS's own clipping would also drop a confidence of 1, where rounding leaves the last stop below it.
+    shader.insert(0, Element("item", value=repr(start - 1e-6), color=HITS[0], alpha="0", label=" "))
     return _pseudocolour(shader, _HITS_OPACITY)
 
 
