@@ -127,10 +127,10 @@ for output in map(Path, outputs):
 def test_a_disk_that_fills_in_the_last_bytes_spares_the_earlier_file(tmp_path, raster, write_layer, vertices):
     shapes = list(shapely.segmentize(SQUARES, 1 / vertices))
     layer = write_layer(tmp_path / "in.gpkg", shapes * 50, street=STREETS * 50)
-    outputs = [tmp_path / suffix[1:] / f"out{suffix}" for suffix in SUFFIXES]
+    outputs = [tmp_path / suffix[1:] / f"out{suffix}" for suffix in [*SUFFIXES, ".xlsx"]]
     command = [sys.executable, "-B", "-c", FILL_THE_DISK, raster, layer, *outputs]
     run = subprocess.run(command, capture_output=True, text=True)
-    assert run.stdout.split() == ["True"] * 15, run.stderr
+    assert run.stdout.split() == ["True"] * 18, run.stderr
 
 
 @pytest.mark.parametrize("ids", [[1090, 1070], [0, 1], [5, 5], [None, 7], ["b", "01"]])
@@ -165,7 +165,7 @@ def test_a_faulty_geojson_feature_is_named(tmp_path, write_layer, joined, fault,
         joined(layer)
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".xlsx"])
 def test_lists_and_mixed_values_reach_every_format(tmp_path, write_layer, joined, suffix):
     layer = write_layer(tmp_path / "in.geojson", SQUARES)
     document = json.loads(layer.read_bytes())
