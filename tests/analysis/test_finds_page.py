@@ -76,7 +76,7 @@ def test_the_outline_lies_round_the_thing_with_north_up(cloud):
     half = np.array([15, 7.5]) * FOOT * PIXELS / 24
     expected = PIXELS / 2 + np.concatenate([-half, half])
     np.testing.assert_allclose(extent(rgb[..., 2] - rgb[..., 0] > 70), expected, atol=2)
-    np.testing.assert_allclose(extent(is_line(rgb)), expected + np.array([-4, -4, 4, 4]), atol=2)
+    np.testing.assert_allclose(extent(is_line(rgb)), expected + np.array([-6, -6, 6, 6]), atol=2)
     assert (rgb[:20, :, 1] - rgb[:20, :, 0]).mean() > 80
 
 
@@ -95,7 +95,7 @@ def test_the_scale_bar_has_its_length(cloud):
 def test_a_huge_find_fits_the_same_image_and_keeps_its_rank(cloud):
     html = sheet(cloud, [PATCH.buffer(20_000, join_style="mitre"), PATCH])
     huge, small = images(html)
-    np.testing.assert_allclose(extent(is_line(huge)), np.array([1, 1, 5, 5]) * PIXELS / 6, atol=6)
+    np.testing.assert_allclose(extent(is_line(huge)), np.array([1, 1, 5, 5]) * PIXELS / 6, atol=8)
     assert huge.shape == small.shape == (PIXELS, PIXELS, 3)
     assert re.findall(r"<b>(Find \d)", html) == ["Find 1", "Find 2"]
 

@@ -37,10 +37,10 @@ def with_outline(rgb: np.ndarray, camera: Camera, area: shapely.Geometry) -> np.
     """
     image = Image.fromarray(rgb)
     pixel = 1 / camera.scale
-    around = area.simplify(pixel / 2).buffer(2.5 * pixel, quad_segs=2)
+    around = area.simplify(pixel / 2).buffer(3.5 * pixel, quad_segs=2)
     rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(around)))
     lines = [camera.project(np.insert(ring, 2, 0, axis=1))[0] * _OVERSAMPLING for ring in rings]
-    for colour, width in (CASING, 5), (LINE, 3):
+    for colour, width in (CASING, 7), (LINE, 5):
         mask = Image.new("L", (camera.pixels * _OVERSAMPLING,) * 2)
         pen = ImageDraw.Draw(mask)
         for line in lines:
