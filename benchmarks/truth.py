@@ -7,7 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pyproj
 import rasterio
-from benchmarks.measure import DATA, SCENES, WORK, labelled_points
+from benchmarks.measure import DATA, SCENES, WORK, labelled_points, scene_cloud
 from rasterio.features import rasterize
 from rasterio.warp import Resampling, reproject
 from sklearn.metrics import roc_auc_score
@@ -82,3 +82,10 @@ def pooled_auc(values: Sequence[np.ndarray], pictures: Sequence[Path], label: st
 def auc(values: np.ndarray, truth: np.ndarray) -> float:
     """ROC-AUC over every label. A place with no score gets the median, so leaving it out cannot help."""
     return float(roc_auc_score(truth.ravel(), np.nan_to_num(values, nan=np.nanmedian(values)).ravel()))
+
+
+def picture_cloud(picture: Path, heights: bool = False) -> Path:
+    """An orthophoto's cloud, kept for later runs. With `heights` a FLAIR patch is draped."""
+    name = next((name for name, arguments in SCENES.items() if arguments[0] == picture), picture.stem)
+    surface = ["--surface", flair_surface(picture)] if heights else []
+    return scene_cloud(name + "-heights" * heights, [picture, *surface])

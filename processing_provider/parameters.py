@@ -37,6 +37,8 @@ _FILE_SUFFIXES = {
     "table": (".csv", ".xlsx", ".txt", ".tsv"),
     "photo": (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".avif"),
     "trained model": (".npz",),
+    "question": (".json",),
+    "vocabulary": (".txt",),
 }
 
 

@@ -16,7 +16,10 @@ __all__ = [
     "Cloud",
     "OpenCityError",
     "Predictor",
+    "Question",
     "Raster",
+    "ask",
+    "find",
     "build",
     "calibrate",
     "classify",
@@ -42,6 +45,7 @@ _HOMES = {
     "Cloud": "api.cloud",
     "open_cloud": "api.cloud",
     "Predictor": "api.predictor",
+    "Question": "scoring.question",
     "Raster": "io.raster",
     **dict.fromkeys(("score", "classify", "coverage", "similar"), "commands.rasters"),
 }
@@ -49,12 +53,14 @@ _HOMES = {
 if TYPE_CHECKING:
     from opencity.api.cloud import Cloud, open_cloud
     from opencity.api.predictor import Predictor
+    from opencity.commands.ask import ask
     from opencity.commands.build import build
     from opencity.commands.calibrate import calibrate
     from opencity.commands.embed import embed
     from opencity.commands.evaluate import evaluate
     from opencity.commands.explain import explain
     from opencity.commands.export_points import export_points
+    from opencity.commands.find import find
     from opencity.commands.inspect import inspect
     from opencity.commands.join import join
     from opencity.commands.predict import predict
@@ -63,6 +69,7 @@ if TYPE_CHECKING:
     from opencity.commands.rate import rate
     from opencity.commands.sample import sample
     from opencity.io.raster import Raster
+    from opencity.scoring.question import Question
 else:
 
     def __getattr__(name: str) -> Any:

@@ -35,6 +35,8 @@ _VALUE_NAMES = {
     "new layer": "VECTOR",
     "heights": "DSM",
     "trained model": "FILE.npz",
+    "question": "FILE.json",
+    "vocabulary": "FILE.txt",
     "new model": "FOLDER",
 }
 

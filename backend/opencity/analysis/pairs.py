@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from affine import Affine
-from rasterio.features import rasterize
 from rasterio.windows import Window
 
-from opencity.analysis.zonal import outline, zonal_statistics
+from opencity.analysis.zonal import zonal_statistics
+from opencity.io.burning import burn
 from opencity.io.layers import single_parts
 from opencity.io.raster import Raster
 
@@ -55,26 +54,10 @@ def by_cell(band: Raster, truth: Raster, tiles: Iterable[Window]) -> Pairs:
 
 
 def rasterize_values(band: Raster, shapes: np.ndarray, values: np.ndarray, elsewhere: float) -> Raster:
-    """Return `values` on `band`'s grid: in cells whose centre a polygon holds, and those that a line or point
-    hits.
-
-    Where polygons overlap, the smallest wins.
-    """
+    """Return `values` on `band`'s grid, as `burn` draws them. Shapes whose value is NaN are left out."""
     known = ~np.isnan(values)
-    (parts, rows) = single_parts(shapes[known])
-    values = values[known]
-    tree = shapely.STRtree(parts)
-
-    def read(window: Window) -> np.ndarray:
-        near = np.sort(tree.query(outline(window)))
-        near = near[np.argsort(-shapely.area(parts[near]), kind="stable")]
-        cells = np.full((window.height, window.width), elsewhere, float)
-        if len(near):
-            corner = Affine.translation(window.col_off, window.row_off)
-            rasterize(zip(parts[near], values[rows[near]], strict=True), out=cells, transform=corner)
-        return cells
-
-    return band.with_band(read)
+    parts, rows = single_parts(shapes[known])
+    return band.with_band(burn(parts, values[known][rows], elsewhere))
 
 
 def within(band: Raster, shapes: np.ndarray) -> Raster:

@@ -14,6 +14,7 @@ from rasterio.windows import Window
 from opencity.analysis.overlay import cover, full_weights
 from opencity.errors import OpenCityError
 from opencity.geometry import Frame, Grid
+from opencity.io.burning import outline
 from opencity.io.layers import Layer, single_parts
 from opencity.io.outputs import PathLike
 from opencity.io.raster import CLASSES_TAG, Raster
@@ -125,13 +126,6 @@ def zonal_majority(band: Raster, shapes: np.ndarray, tiles: Iterable[Window]) ->
     names = np.array(band.classes, object)[totals.argmax(axis=1)]
     names[weight == 0] = None
     return Majority(names, totals.max(axis=1) / np.where(weight > 0, weight, np.nan), zones.share(weight))
-
-
-def outline(window: Window) -> shapely.Polygon:
-    """Return a window's edge in cell space."""
-    return shapely.box(
-        window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height
-    )
 
 
 @contextmanager

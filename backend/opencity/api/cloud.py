@@ -14,15 +14,17 @@ from opencity.io.html import notebook_table
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike
 from opencity.io.raster import Raster
-from opencity.options.table import AMONG, CELL_SIZE, EXAMPLE_RADIUS, RADIUS, SURFACES
+from opencity.options.table import AMONG, CELL_SIZE, EXAMPLE_RADIUS, MIN_AREA, RADIUS, SURFACES
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.anchor import score_anchor
 from opencity.scoring.cells import CellMeans
 from opencity.scoring.phrases import Phrases, Prompts, prompt_list
 from opencity.scoring.query import Query, Scorer
+from opencity.scoring.question import Question, make_question
 from opencity.scoring.rasters import class_raster, coverage_raster, ranking_raster
 
 if TYPE_CHECKING:
+    import geopandas
     import pyproj
 
 Positions = Sequence[Sequence[float]] | Sequence[float] | None
@@ -51,6 +53,64 @@ class Cloud(StoredCloud):
     def bounds(self) -> Bounds:
         """Return west, south, east and north, in the CRS."""
         return self.box.in_crs(self.frame)
+
+    @public("find")
+    def find(
+        self,
+        positive: Prompts = None,
+        negative: Prompts = None,
+        *,
+        yes: "LayerLike | None" = None,
+        no: "LayerLike | None" = None,
+        question: "Question | PathLike | None" = None,
+        vocabulary: PathLike | None = None,
+        language: str | None = None,
+        threshold: float | None = None,
+        min_area: float = MIN_AREA.default,
+        encoding: str | None = None,
+        layer_crs: "CrsLike | None" = None,
+        reporter: Reporter = PROGRESS_BAR,
+    ) -> "geopandas.GeoDataFrame":
+        """Return a polygon for each find, the surest first, with rank, confidence, area_m2, lon and lat.
+
+        It has no rows where there is no such thing. A find of confidence 0.8 is right about eight times in
+        ten. Things that touch, such as terraced houses, are one find.
+
+        Example:
+            >>> list(cloud.find("tree").columns)
+            ['rank', 'confidence', 'area_m2', 'lon', 'lat', 'geometry']
+        """
+        from opencity.analysis.finds import find_things
+
+        asked = make_question(self, positive, negative, question, vocabulary, language, threshold)
+        return find_things(self, asked, yes, no, min_area, reporter).table
+
+    @public("find")
+    def question(
+        self,
+        positive: Prompts = None,
+        negative: Prompts = None,
+        *,
+        yes: "LayerLike | None" = None,
+        no: "LayerLike | None" = None,
+        question: "Question | PathLike | None" = None,
+        vocabulary: PathLike | None = None,
+        language: str | None = None,
+        threshold: float | None = None,
+        encoding: str | None = None,
+        layer_crs: "CrsLike | None" = None,
+        reporter: Reporter = PROGRESS_BAR,
+    ) -> Question:
+        """Return the phrases, the threshold and what the examples look like, to put to this or another cloud.
+
+        Example:
+            >>> len(cloud.question("red roof", yes=buildings.head(2)).examples)
+            2
+        """
+        from opencity.scoring.evidence import Evidence
+
+        asked = make_question(self, positive, negative, question, vocabulary, language, threshold)
+        return Evidence.of(self, asked, yes, no, reporter).question
 
     @public("score")
     def score(

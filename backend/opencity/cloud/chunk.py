@@ -120,6 +120,12 @@ class Chunk:
             return np.fmax.reduce(by_level)
         return _ratio(np.nansum(by_level, axis=0), np.isfinite(by_level).sum(axis=0, dtype=np.float32))
 
+    def lifted(self, function: Callable[[Regions], np.ndarray]) -> np.ndarray:
+        """Return each point's mean (n, k) of the values (patches, k) that `function` gives for each view."""
+        values = np.concatenate([function(regions) for regions in self._regions])
+        present = np.isfinite(values[:, 0])
+        return self._lift(np.where(present[:, None], values, 0), present)
+
     def has_embedding(self, levels: Sequence[int] | None = None) -> np.ndarray:
         """Return (n,) bool: the points that have an embedding at any of `levels`."""
         return self._links @ (self._rows(levels) >= 0).any(axis=0) > 0

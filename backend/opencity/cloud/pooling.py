@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import shapely
@@ -16,6 +16,8 @@ from opencity.geometry import Box, Grid
 from opencity.reporting import Reporter
 from opencity.resources import bounded_thread_map
 
+T = TypeVar("T")
+
 WALL_MARGIN = 1.0
 """This is a margin in metres round a polygon. A facade stands on its footprint's edge, and a mesh is never
 exactly there.
@@ -23,6 +25,7 @@ exactly there.
 _HAIR = 1e-4
 """This keeps a shape's reach off the lattice of points, where the rounding of a reprojection would decide."""
 ROWS_AT_ONCE = 20_000
+_PEAK_POINTS = 4
 _PAIRS_AT_ONCE = 4_000_000
 
 
@@ -51,6 +54,56 @@ class Pooling:
         for found in self.pool(cloud, shapes, reporter):
             embeddings[found.rows] = found.embeddings
         return embeddings
+
+    def peaks(
+        self,
+        cloud: StoredCloud,
+        shapes: np.ndarray,
+        values: Callable[[Chunk], np.ndarray],
+        reporter: Reporter,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean of each shape's few highest point `values`, and the position of the highest."""
+        best = np.full((len(shapes), _PEAK_POINTS, 3), np.nan)
+        for rows, members, (found, xy) in self._with(
+            cloud, shapes, lambda chunk: (values(chunk), chunk.positions[:, :2]), reporter
+        ):
+            for row, points in zip(rows, np.split(members.indices, members.indptr[1:-1]), strict=True):
+                highest = points[np.argsort(-found[points], kind="stable")[:_PEAK_POINTS]]
+                both = np.vstack([best[row], np.column_stack([found[highest], xy[highest]])])
+                best[row] = both[np.argsort(-both[:, 0], kind="stable")[:_PEAK_POINTS]]
+        return np.ma.masked_invalid(best[..., 0]).mean(axis=1).filled(np.nan), best[:, 0, 1:]
+
+    def sums(
+        self,
+        cloud: StoredCloud,
+        shapes: np.ndarray,
+        values: Callable[[Chunk], np.ndarray],
+        count: int,
+        reporter: Reporter,
+    ) -> np.ndarray:
+        """Return each shape's sums (shapes, count) of its points' `values`."""
+        sums = np.zeros((len(shapes), count))
+        for rows, members, found in self._with(cloud, shapes, values, reporter):
+            sums[rows] += members @ np.nan_to_num(found)
+        return sums
+
+    def _with(
+        self, cloud: StoredCloud, shapes: np.ndarray, function: Callable[[Chunk], T], reporter: Reporter
+    ) -> Iterator[tuple[np.ndarray, sparse.csr_array, T]]:
+        """Yield the batches of `members` in each chunk that the shapes reach, with `function` of that
+        chunk.
+        """
+        reach, bounds = self._reach(shapes)
+        entries = [entry for entry in cloud.manifest.chunks if len(_meeting(bounds, entry.box))]
+
+        def of_chunk(chunk: Chunk) -> list[tuple[np.ndarray, sparse.csr_array, T]]:
+            batches = list(self._members(chunk, shapes, reach, bounds))
+            return [
+                (*batch, result) for result in ([function(chunk)] if batches else []) for batch in batches
+            ]
+
+        for batches in bounded_thread_map(of_chunk, reporter.track(Chunks(cloud, entries), "Scoring")):
+            yield from batches
 
     def by_cell(
         self, chunk: Chunk, grid: Grid, function: Callable[[np.ndarray], np.ndarray], count: int

@@ -1,6 +1,7 @@
 """One encoded view, as it is stored under its key."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
@@ -34,6 +35,15 @@ class Regions:
     rows: np.ndarray
     """It holds (levels, patches) integers: each patch's row of `embeddings` at each level, or -1 for none."""
     embeddings: Embeddings
+
+    def similarities(self, vectors: np.ndarray, levels: Sequence[int]) -> np.ndarray:
+        """Return the patches' dot products (patches, k) with `vectors`, as the mean over `levels`.
+
+        They are NaN where a patch lacks one of the levels.
+        """
+        products = np.vstack([self.embeddings.dot(vectors), np.full(len(vectors), np.nan, np.float32)])
+        first, *others = (products[self.at(level)] for level in levels)
+        return sum(others, first) / np.float32(len(levels)) if others else first
 
     def at(self, level: int) -> np.ndarray:
         return self.rows[level] if level < len(self.rows) else np.full(self.rows.shape[1], -1)

@@ -15,7 +15,7 @@ from opencity.options import Option, packaged
 from opencity.options.table import COMMANDS, NEW_RASTER
 from opencity.sources.model import SourceOptions
 
-_FILE_KINDS = "model", "photo", "trained model"
+_FILE_KINDS = "model", "photo", "trained model", "question", "vocabulary"
 _DATASET_KINDS = "source", "heights", "raster", "table", *LAYER_KINDS
 
 
@@ -30,7 +30,7 @@ def _guarded(function: Callable[..., Any], arguments: Arguments) -> Any:
     outputs = [file for name, path in named.items() for file in _written(options[name], path)]
     guard(outputs, _inputs(options, arguments, outputs))
     for name, path in named.items():
-        _check(options[name], path, may_be_raster="raster" in options and options["raster"].is_output)
+        _check(options[name], path, may_be_raster=function.__name__ == "predict")
     with together(outputs if len(outputs) > 1 else ()):
         return function(**arguments | named)
 
@@ -66,7 +66,7 @@ def _written(option: Option, path: Path) -> list[Path]:
 
 
 def _check(option: Option, path: Path, may_be_raster: bool) -> None:
-    """A command that can also write a raster takes a GeoTIFF in place of its layer."""
+    """`predict` takes a GeoTIFF in place of its layer."""
     if option.kind in ("new layer", "new outlines") and not (
         may_be_raster and path.suffix.lower() in NEW_RASTER.suffixes
     ):
@@ -89,7 +89,9 @@ def _inputs(options: Mapping[str, Option], arguments: Arguments, outputs: Sequen
                 )
                 yield from cloud_dependencies(value, outputs, *moved)
             elif option.kind in _FILE_KINDS:
-                yield from filter(os.path.lexists, [on_disk(value)])
+                yield from filter(
+                    os.path.lexists, [on_disk(value)] if isinstance(value, str | os.PathLike) else []
+                )
             elif getattr(value, "frame", None) is not None:
                 continue  # A GeoDataFrame has no file.
             elif hasattr(value, "depends_on"):

@@ -11,6 +11,7 @@ from opencity.encoders.text import embed_prompts
 from opencity.io.outputs import PathLike, atomic_write, check_output
 from opencity.options import packaged
 from opencity.reporting import PROGRESS_BAR, Reporter
+from opencity.scoring.contest import vocabulary_captions
 from opencity.scoring.kinds import captions
 from opencity.scoring.language import choose_language
 from opencity.scoring.phrases import wordings
@@ -41,5 +42,5 @@ def prepare(
         converted(found, "tokens", reporter)
     language = choose_language(None)
     groups = [wordings(word, language) for word in packaged("vocabulary")["background"]] + captions(language)
-    embed_prompts(found, [text for group in groups for text in group], reporter)
+    embed_prompts(found, [text for group in [*groups, vocabulary_captions()] for text in group], reporter)
     return Prepared(found.name, Path(export).absolute() if export else folder)

@@ -27,7 +27,7 @@ from opencity.scoring.rasters import ranking_raster
 from opencity.scoring.rating.asking import Asking, RateLimiter
 from opencity.scoring.rating.endpoint import Endpoint
 from opencity.scoring.rating.pictures import views_to_rate, within
-from opencity.scoring.rating.question import Question, reference_values
+from opencity.scoring.rating.question import RatingQuestion, reference_values
 from opencity.scoring.rating.ratings import announce, open_store, read_ratings
 from opencity.views.raycast import RayCaster
 from opencity.views.scene import Scene
@@ -83,7 +83,7 @@ def rate(
         >>> server = {"endpoint": "http://localhost:8000/v1", "model": "my-model"}
         >>> opencity.rate(cloud, "green.tif", "How green is this area?", **server)  # doctest: +SKIP
     """
-    asked = Question.of(question, preset, _references(truth, field, unit, labels, reporter))
+    asked = RatingQuestion.of(question, preset, _references(truth, field, unit, labels, reporter))
     opened = open_cloud(cloud)
     Grid.snapped(
         opened.frame, opened.box, cell_size

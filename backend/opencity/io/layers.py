@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from opencity.io.raster import Raster
 
 MANY_VERTICES = 10_000
-_EQUAL_AREA = "EPSG:6933"
+EQUAL_AREA = "EPSG:6933"
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Layer:
 
     def square_metres(self) -> np.ndarray:
         """Return each feature's area on the ellipsoid, whatever the layer's CRS; 0 for all but polygons."""
-        return np.nan_to_num(shapely.area(self._converted(Frame(_EQUAL_AREA), MANY_VERTICES)))
+        return np.nan_to_num(shapely.area(self._converted(Frame(EQUAL_AREA), MANY_VERTICES)))
 
     def apart_from(self, other: object, crs: str, bounds: Bounds) -> OpenCityError:
         """Return the error for a layer that misses `other`, whose extent in `crs` is `bounds`."""

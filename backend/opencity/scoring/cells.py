@@ -78,12 +78,12 @@ class CellMeans:
         if not near:
             raise self.cloud.no_values(self.surfaces)
         return [
-            self._clipped(Window(column * BLOCK, row * BLOCK, BLOCK, BLOCK)) for row, column in sorted(near)
+            self.clipped(Window(column * BLOCK, row * BLOCK, BLOCK, BLOCK)) for row, column in sorted(near)
         ]
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Return the means (k, rows, columns), and the mean number of views, which is 0 in a filled gap."""
-        wider = self._clipped(window, 2 * self._gap + 3)
+        wider = self.clipped(window, 2 * self._gap + 3)
         with np.errstate(invalid="ignore"):
             sums = self._sums(wider)
             means = sums[1:] / sums[0]
@@ -141,11 +141,12 @@ class CellMeans:
         return window, np.reshape(sums, (-1, window.height, window.width))
 
     def _blocks_near(self, window: Window) -> Iterator[tuple[int, int]]:
-        ranges = self._clipped(window, self._gap).toranges()
+        ranges = self.clipped(window, self._gap).toranges()
         rows, columns = (range(start // BLOCK, (stop - 1) // BLOCK + 1) for start, stop in ranges)
         return ((row, column) for row in rows for column in columns)
 
-    def _clipped(self, window: Window, margin: int = 0) -> Window:
+    def clipped(self, window: Window, margin: int = 0) -> Window:
+        """Return the part of `window`, wider by `margin` cells, that lies on the grid."""
         column, row, width, height = window.flatten()
         wider = Window(column - margin, row - margin, width + 2 * margin, height + 2 * margin)
         return wider.intersection(Window(0, 0, self.grid.width, self.grid.height))

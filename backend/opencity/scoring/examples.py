@@ -24,14 +24,13 @@ from opencity.io.raster import Raster
 from opencity.reporting import Reporter
 from opencity.scoring.cells import CellMeans
 from opencity.scoring.photos import encode_photos, read_photo
-from opencity.scoring.places import Places, all_shapes, check_seen
+from opencity.scoring.places import Places, check_seen, checked_shapes
 from opencity.scoring.rasters import ranking_raster
 
 _POINTS_READ = 2_000_000
 _SAMPLE = 2000
 _SCRAMBLE = np.array([73_856_093, 19_349_663, 83_492_791])
 """This holds the primes of a spatial hash (Teschner et al., 2003)."""
-MOST_FEATURES = 50_000
 MOST_PHOTOS = 100
 _NAMED_IN_TITLE = 3
 _SCENE_DIRECTIONS = 12
@@ -165,10 +164,7 @@ def _place_embeddings(
     side: Sequence[Places], cloud: StoredCloud, pooling: Pooling, reporter: Reporter
 ) -> np.ndarray:
     """Return (places, dimensions) for the places that the cloud has seen."""
-    shapes = all_shapes(side)
-    if len(shapes) > MOST_FEATURES:
-        remedy = f"Choose at most {MOST_FEATURES:,}, or give them to predict as labels."
-        raise OpenCityError(side[-1].subject, f"there are {len(shapes):,} examples", remedy)
+    shapes = checked_shapes(side)
     embeddings = pooling.embeddings(cloud, shapes, Reporter())
     seen = np.isfinite(embeddings[:, 0])
     check_seen(side, seen, cloud, pooling.surfaces, reporter)

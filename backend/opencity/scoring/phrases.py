@@ -92,15 +92,21 @@ def prompt_vectors(
 
     Whole views and crops are the paper's embeddings, so their phrases get no synonyms, as the paper's do not.
     """
+    language = spoken_language(cloud, language, reporter)
+    pooled = set(levels) <= cloud.manifest.properties.pooled_levels
+    groups = [wordings(prompt, language) if pooled else [caption(prompt, language)] for prompt in prompts]
+    return np.stack([own.mean(axis=0) for own in embed_groups(cloud, groups, reporter)])
+
+
+def spoken_language(cloud: StoredCloud, language: str, reporter: Reporter) -> str:
+    """Return the language that phrases are put in, and warn where the model is weak in it."""
     if language != model_language(cloud, language, reporter):
         reporter.warn("This cloud's model knows only English, so the phrases are read as English.")
         language = ENGLISH
     if LANGUAGES[language].get("weak"):
         name = LANGUAGES[language]["name"]
         reporter.warn(f"The model misreads even common {name} words. Write the phrases in English.")
-    pooled = set(levels) <= cloud.manifest.properties.pooled_levels
-    groups = [wordings(prompt, language) if pooled else [caption(prompt, language)] for prompt in prompts]
-    return np.stack([own.mean(axis=0) for own in embed_groups(cloud, groups, reporter)])
+    return language
 
 
 def model_language(cloud: StoredCloud, language: str, reporter: Reporter) -> str:
@@ -140,6 +146,11 @@ def is_same_phrase(first: str, second: str, language: str) -> bool:
         a == b or _is_plural(a, b, language) or _is_plural(b, a, language)
         for a, b in zip(one, other, strict=True)
     )
+
+
+def word_count(phrase: str, language: str) -> int:
+    """Return the number of words in a phrase, less any article."""
+    return len(_words(phrase, language))
 
 
 def _words(phrase: str, language: str) -> list[str]:

@@ -14,6 +14,8 @@ from opencity.io.names import CrsLike
 from opencity.io.outputs import PathLike
 from opencity.reporting import Reporter
 
+MOST_EXAMPLES = 50_000
+
 
 @dataclass(frozen=True)
 class Places:
@@ -33,6 +35,7 @@ def find_places(
     at_crs: "CrsLike | None",
     vector: PathLike | None,
     label: str | None = None,
+    may_be_empty: bool = False,
 ) -> list[Places]:
     """`at` is a list of positions in `at_crs`, by default that of the results.
 
@@ -41,11 +44,27 @@ def find_places(
     if label and vector is None:
         raise OpenCityError("--label", "no features were given", "Choose the layer that has this field.")
     places = [_position(xy, at_crs, cloud.frame) for xy in at or ()]
-    return places if vector is None else [*places, _features(vector, label, cloud.frame)]
+    if vector is None:
+        return places
+    features = _features(vector, label, cloud.frame)
+    if not (len(features.shapes) or may_be_empty):
+        raise OpenCityError(
+            features.subject, "it holds no feature", "Choose a layer or a selection with features."
+        )
+    return [*places, features] if len(features.shapes) else places
 
 
 def all_shapes(asked: Sequence[Places]) -> np.ndarray:
     return np.concatenate([np.empty(0, object), *(places.shapes for places in asked)])
+
+
+def checked_shapes(examples: Sequence[Places]) -> np.ndarray:
+    """Return the shapes of all examples, unless they are too many."""
+    shapes = all_shapes(examples)
+    if len(shapes) > MOST_EXAMPLES:
+        remedy = f"Choose at most {MOST_EXAMPLES:,}, or give them to predict as labels."
+        raise OpenCityError(examples[-1].subject, f"there are {len(shapes):,} examples", remedy)
+    return shapes
 
 
 def check_seen(
@@ -92,8 +111,6 @@ def _features(vector: PathLike, label: str | None, frame: Frame) -> Places:
     from opencity.io.layers import read_layer
 
     layer = read_layer(vector, fields=[label] if label else [])
-    if not len(layer):
-        raise OpenCityError(layer.path, "it holds no feature", "Choose a layer or a selection with features.")
     given = layer.table[label].convert_dtypes().astype("string").fillna("") if label else [""] * len(layer)
     names = [name.strip() or f"Row {row}" for row, name in enumerate(given, 1)]
     return Places(str(layer.path), layer.title, layer.shapes_in(frame), names)

@@ -13,7 +13,7 @@ from opencity import OpenCityError
 from opencity.reporting import Reporter
 from opencity.scoring.rating.asking import Asking, RateLimiter
 from opencity.scoring.rating.endpoint import Endpoint, key_for
-from opencity.scoring.rating.question import Question
+from opencity.scoring.rating.question import RatingQuestion
 from opencity.scoring.rating.store import AnswerStore
 from support.server import KEY, Reply, Server, fails, says
 
@@ -25,7 +25,7 @@ def ask(address, pictures=6, concurrency=1, timeout=20, per_minute=None):
     with closing(Endpoint(address, "model", None, timeout)) as endpoint:
         asking = Asking(
             endpoint,
-            Question.of("How green?", None),
+            RatingQuestion.of("How green?", None),
             AnswerStore("test"),
             RateLimiter(per_minute, Reporter()),
         )

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from opencity import OpenCityError
 from opencity.scoring.rating.answers import read_rating
-from opencity.scoring.rating.question import Question, reference_values
+from opencity.scoring.rating.question import RatingQuestion, reference_values
 
 
 @pytest.mark.parametrize(
@@ -94,28 +94,28 @@ def test_anything_else_is_missing(answer):
     ],
 )
 def test_three_ratings_in_one_answer(answer, ratings):
-    questions = [Question.of(None, name) for name in ("noise", "population-density", "crime")]
+    questions = [RatingQuestion.of(None, name) for name in ("noise", "population-density", "crime")]
     assert len({question.prompt for question in questions}) == 1
     np.testing.assert_equal([question.rating(answer) for question in questions], ratings)
 
 
 @given(st.text() | st.text("0123456789 .,-/()\n:to"))
 def test_any_text_gives_a_rating_on_the_scale_or_none(answer):
-    for rating in read_rating(answer), Question.of(None, "crime").rating(answer):
+    for rating in read_rating(answer), RatingQuestion.of(None, "crime").rating(answer):
         assert math.isnan(rating) or 0 <= rating <= 10
 
 
 def test_presets_are_the_prompts_of_table_8():
-    assert " ".join(Question.of(None, "building-age").prompt.split()) == (
+    assert " ".join(RatingQuestion.of(None, "building-age").prompt.split()) == (
         "Estimate the average building age of the area on a scale from 0 to 10: 3 meaning around 1739 "
         "6 meaning around 1883 9 meaning around 1987 return the result without explanation"
     )
-    assert "prices that suit the US" in Question.of(None, "property-value").caveat
+    assert "prices that suit the US" in RatingQuestion.of(None, "property-value").caveat
 
 
 def test_known_values_replace_the_papers():
     references = reference_values("prices", np.arange(101) * 10_000.0, "euros")
-    question = Question.of(None, "property-value", references)
+    question = RatingQuestion.of(None, "property-value", references)
     assert question.prompt.splitlines() == [
         "Estimate the average property value of the area on a scale from 0 to 10:",
         "3 meaning around 300,000 euros",
@@ -137,5 +137,5 @@ def test_poor_known_values_are_refused(values, cause):
 
 @pytest.mark.parametrize("references", [(), ("1", "2", "3")])
 def test_crime_says_what_it_is_not(references):
-    question = Question.of(None, "crime", references)
+    question = RatingQuestion.of(None, "crime", references)
     assert "no measure of crime" in question.title and "no measure of crime" in question.tags()["CAVEAT"]

@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from opencity.errors import OpenCityError
 from opencity.reporting import Reporter
 from opencity.scoring.rating.endpoint import CHECK_KEY, Endpoint, Failure, Forbidden, RetryableError, excerpt
-from opencity.scoring.rating.question import Question
+from opencity.scoring.rating.question import RatingQuestion
 from opencity.scoring.rating.store import AnswerStore
 
 FIRST_WAIT = 1.0
@@ -83,7 +83,9 @@ _PATIENCE = 10
 class Asking:
     """Until one answer has come, images go one at a time, so a wrong key gives away very few."""
 
-    def __init__(self, endpoint: Endpoint, question: Question, store: AnswerStore, pace: RateLimiter) -> None:
+    def __init__(
+        self, endpoint: Endpoint, question: RatingQuestion, store: AnswerStore, pace: RateLimiter
+    ) -> None:
         self._endpoint = endpoint
         self._question = question
         self._store = store

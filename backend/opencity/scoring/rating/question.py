@@ -21,7 +21,7 @@ _OWN_ENDING = "Answer with the number only."
 
 
 @dataclass(frozen=True)
-class Question:
+class RatingQuestion:
     title: str
     prompt: str
     legend: Sequence[str] = ("rated lower", "rated higher")
@@ -32,7 +32,7 @@ class Question:
     """With `subjects` it says which of several ratings in one answer is meant: see `read_rating`."""
 
     @staticmethod
-    def of(question: str | None, preset: str | None, references: Sequence[str] = ()) -> "Question":
+    def of(question: str | None, preset: str | None, references: Sequence[str] = ()) -> "RatingQuestion":
         """`references` say what 3, 6 and 9 mean. Without them, a preset is the paper's own phrase."""
         own = "" if question is None else tidy_prompt(question)
         if bool(own) == bool(preset):
@@ -40,7 +40,7 @@ class Question:
             raise OpenCityError("--question", cause, "Type a question or choose a preset, one of the two.")
         if preset:
             return _preset(preset, references)
-        return Question(own, _prompt(f"{own}\nRate it", references, _OWN_ENDING))
+        return RatingQuestion(own, _prompt(f"{own}\nRate it", references, _OWN_ENDING))
 
     def rating(self, answer: str) -> float:
         return read_rating(answer, self.subjects, self.place)
@@ -70,7 +70,7 @@ def _prompt(request: str, references: Sequence[str], ending: str) -> str:
     return "\n".join([scale, *meanings, ending])
 
 
-def _preset(name: str, references: Sequence[str]) -> Question:
+def _preset(name: str, references: Sequence[str]) -> RatingQuestion:
     """Return its title, legend and caveat are those of the preset that `score` has under the same name."""
     settings = packaged("rate")
     presets = settings["presets"]
@@ -80,12 +80,12 @@ def _preset(name: str, references: Sequence[str]) -> Question:
     words = Query.of(preset=name)
     if references:
         prompt = _prompt(f"{own['question']} on a scale", references, _PAPERS_ENDING)
-        return Question(words.title, prompt, words.legend, own["evidence"], words.caveat)
+        return RatingQuestion(words.title, prompt, words.legend, own["evidence"], words.caveat)
     subjects = [it["subject"] for it in presets.values() if "subject" in it and it["paper"] == own["paper"]]
     foreign = (
         f"The question names {own['made_for']}, as no known values were given." if "made_for" in own else ""
     )
-    return Question(
+    return RatingQuestion(
         words.title,
         settings["paper"][own["paper"]],
         words.legend,

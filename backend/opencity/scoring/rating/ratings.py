@@ -9,11 +9,11 @@ from opencity.reporting import Reporter
 from opencity.scoring.rating.asking import Asking, no_ratings
 from opencity.scoring.rating.endpoint import Endpoint, excerpt
 from opencity.scoring.rating.pictures import View
-from opencity.scoring.rating.question import Question
+from opencity.scoring.rating.question import RatingQuestion
 from opencity.scoring.rating.store import AnswerStore
 
 
-def open_store(cloud: StoredCloud, server: Endpoint, asked: Question) -> AnswerStore:
+def open_store(cloud: StoredCloud, server: Endpoint, asked: RatingQuestion) -> AnswerStore:
     origin = cloud.manifest.source
     recipe = cloud.manifest.recipe()
     placed = {name: recipe[name] for name in vars(origin.options) if name in recipe}
@@ -22,7 +22,9 @@ def open_store(cloud: StoredCloud, server: Endpoint, asked: Question) -> AnswerS
     )
 
 
-def announce(new: int, views: int, most: int, server: Endpoint, asked: Question, reporter: Reporter) -> None:
+def announce(
+    new: int, views: int, most: int, server: Endpoint, asked: RatingQuestion, reporter: Reporter
+) -> None:
     if asked.caveat:
         reporter.warn(asked.caveat)
     reporter.info(f"The question: {' '.join(asked.prompt.split())}")
@@ -33,7 +35,7 @@ def announce(new: int, views: int, most: int, server: Endpoint, asked: Question,
 
 
 def read_ratings(
-    views: Sequence[View], store: AnswerStore, asked: Question, asking: Asking, reporter: Reporter
+    views: Sequence[View], store: AnswerStore, asked: RatingQuestion, asking: Asking, reporter: Reporter
 ) -> dict[str, float]:
     """Return the ratings by the view's key. Those without a rating are left out, and reported."""
     answers = {view.key: store.answers[view.picture] for view in views if view.picture in store.answers}

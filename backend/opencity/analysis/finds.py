@@ -1,0 +1,84 @@
+"""Finds as a table that can be handed over."""
+
+import json
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from opencity.cloud.reader import StoredCloud
+from opencity.geometry import Frame
+from opencity.io.layers import EQUAL_AREA
+from opencity.io.outputs import PathLike
+from opencity.io.raster import Raster
+from opencity.reporting import Reporter
+from opencity.scoring.evidence import Evidence
+from opencity.scoring.objects import Objects, find_objects
+from opencity.scoring.question import Question
+
+_DEGREE_DIGITS = 7
+
+
+@dataclass(frozen=True)
+class Finds:
+    """What a question found on a cloud."""
+
+    question: Question
+    table: gpd.GeoDataFrame
+    objects: Objects
+
+    @property
+    def summary(self) -> str:
+        """The count and the total area, in a sentence."""
+        if not len(self.table):
+            return (
+                f"None found: no “{self.question.title}” reaches a confidence of {self.question.threshold:g}."
+            )
+        return (
+            f"“{self.question.title}”: {len(self.table):,} found, {self.table.area_m2.sum():,.0f} m² in all."
+        )
+
+    def raster(self, reporter: Reporter) -> Raster:
+        """Return the finds' confidence by cell."""
+        phrases = {"POSITIVE": self.question.positive, "NEGATIVE": self.question.negative}
+        tags = {name: json.dumps(texts, ensure_ascii=False) for name, texts in phrases.items()}
+        tags |= {
+            "TITLE": self.question.title,
+            "LANGUAGE": self.question.language,
+            "THRESHOLD": f"{self.question.threshold:g}",
+        }
+        return self.objects.raster(tags, self.question.threshold, reporter)
+
+
+def find_things(
+    cloud: StoredCloud,
+    question: Question,
+    yes: PathLike | None,
+    no: PathLike | None,
+    min_area: float,
+    reporter: Reporter,
+) -> Finds:
+    """Put `question`, with any further examples, to `cloud`, and report the count and the area."""
+    evidence = Evidence.of(cloud, question, yes, no, reporter)
+    objects = find_objects(evidence, min_area, reporter)
+    frame = cloud.frame
+    outlines = shapely.orient_polygons(shapely.transform(objects.outlines, frame.to_crs))
+    inner = shapely.get_coordinates(shapely.point_on_surface(objects.outlines))
+    lon, lat = frame.to_crs(inner, "OGC:CRS84").round(_DEGREE_DIGITS).T
+    areas = shapely.area(objects.outlines) * _true_scale(frame, inner)
+    columns = {
+        "rank": np.arange(len(lon)) + 1,
+        "confidence": objects.confidence.astype(float).round(3),
+        "area_m2": areas.round(1),
+    }
+    table = gpd.GeoDataFrame(columns | {"lon": lon, "lat": lat}, geometry=outlines, crs=frame.crs)
+    finds = Finds(evidence.question, table, objects)
+    reporter.info(finds.summary)
+    return finds
+
+
+def _true_scale(frame: Frame, positions: np.ndarray) -> np.ndarray:
+    """Return the square metres on the ellipsoid that one square metre of the frame has at each position."""
+    start, east, north = (frame.to_crs(positions + step, EQUAL_AREA) for step in ((0, 0), (1, 0), (0, 1)))
+    return np.abs(np.linalg.det(np.stack([east - start, north - start], axis=1)))

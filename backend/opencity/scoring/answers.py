@@ -1,0 +1,96 @@
+"""One answer for each shape: whether a thing is anywhere on it, or which of several options it shows."""
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from opencity.cloud.chunk import Chunk
+from opencity.cloud.pooling import Pooling
+from opencity.cloud.reader import StoredCloud
+from opencity.errors import OpenCityError
+from opencity.reporting import Reporter
+from opencity.scoring.contest import SHARPNESS, aerial_vectors
+from opencity.scoring.correction import Correction
+from opencity.scoring.evidence import OUTLINE_LEVEL, Evidence
+from opencity.scoring.examples import background_sample
+from opencity.scoring.phrases import check_different
+from opencity.scoring.places import Places, check_seen, checked_shapes
+from opencity.scoring.question import Question
+
+MOST_OPTIONS = 32
+_SOFTNESS = 1.5
+"""The options' similarities are divided by this, or their shares would claim too much."""
+_MARGIN = 3
+"""An example's own option is brought to lead the others by this much."""
+_LEAST_WEIGHT = 4
+"""With less than about this many square metres that look like any option, a shape gets none."""
+_EVEN = 2.5
+_SPREAD = 1.2
+"""At the first evidence a shape has the thing as often as not, and its odds grow by e with each second."""
+
+
+def yes_shares(evidence: Evidence, shapes: np.ndarray, radius: float, reporter: Reporter) -> np.ndarray:
+    """Return how likely the thing is on each shape, or NaN for one that was not seen.
+
+    The highest evidence counts, since a mean would hide a pool in a large block. It needs less than a find
+    does: a shape is one guess, and a city is millions.
+    """
+    return expit((evidence.peaks(shapes, radius, reporter)[0] - _EVEN) / _SPREAD)
+
+
+class Options:
+    """Phrases to choose among. Only the parts of a shape that look like any of them have a say."""
+
+    def __init__(self, cloud: StoredCloud, question: Question, radius: float, reporter: Reporter) -> None:
+        self.names = question.positive
+        if not 2 <= len(self.names) <= MOST_OPTIONS:
+            raise OpenCityError(
+                "--options", f"{len(self.names)} were given", f"Give 2 to {MOST_OPTIONS} different phrases."
+            )
+        for number, name in enumerate(self.names):
+            check_different("--options", self.names[:number], [name], question.language)
+        self._cloud = cloud
+        self._any = Evidence(cloud, question, reporter, any_quality=True).at_points()
+        self._vectors = aerial_vectors(cloud, self.names, question.language, Reporter()) * (
+            SHARPNESS / _SOFTNESS
+        )
+        self._pooling = Pooling(sorted(cloud.manifest.properties.pooled_levels), radius, "top")
+        self._correction: Correction | None = None
+
+    def learn(self, examples: Places, options: np.ndarray, reporter: Reporter) -> None:
+        """Correct the choice by `examples`, each with the number of its right option."""
+        shapes = checked_shapes([examples])
+        embeddings = self._pooling.embeddings(self._cloud, shapes, Reporter())
+        seen = np.isfinite(embeddings[:, 0])
+        check_seen([examples], seen, self._cloud, "top", reporter)
+        leads = self._leads(shapes[seen], Reporter())[0]
+        is_own = np.eye(len(self.names), dtype=bool)[options[seen]]
+        lacking = (leads - leads[is_own][:, None] + _MARGIN).clip(min=0) * ~is_own
+        rise = lacking.max(axis=1, keepdims=True) / 2
+        residuals = np.where(is_own, rise, -(lacking - rise).clip(min=0))
+        sample = background_sample(self._cloud, self._pooling)
+        self._correction = Correction.fit(
+            embeddings[seen] - sample.mean(axis=0), residuals, sample, np.zeros(len(sample), bool)
+        )
+
+    def shares(self, shapes: np.ndarray, reporter: Reporter) -> np.ndarray:
+        """Return how likely each option is (shapes, options), or NaN where none of them shows."""
+        choosing, correcting = reporter.split(1, bool(self._correction))
+        leads, shows_any = self._leads(shapes, choosing)
+        if correction := self._correction:
+            for found in self._pooling.pool(self._cloud, shapes, correcting):
+                leads[found.rows] += correction(found.embeddings @ correction.directions.T)
+        return np.where(shows_any[:, None], softmax(leads, axis=1), np.nan)
+
+    def _leads(self, shapes: np.ndarray, reporter: Reporter) -> tuple[np.ndarray, np.ndarray]:
+        def weighted(chunk: Chunk) -> np.ndarray:
+            weights = expit(self._any(chunk)[:, :1] - OUTLINE_LEVEL) + 1e-6
+            values = np.column_stack(
+                [np.ones(len(chunk)), chunk.similarities(self._vectors, self._pooling.levels)]
+            )
+            return np.column_stack([np.ones(len(chunk)), weights * values])
+
+        sums = self._pooling.sums(self._cloud, shapes, weighted, len(self.names) + 2, reporter)
+        points, weights = sums[:, :2].T
+        return sums[:, 2:] / np.maximum(weights, 1e-12)[:, None], weights > np.minimum(
+            _LEAST_WEIGHT, points / 4
+        )

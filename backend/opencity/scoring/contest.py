@@ -1,0 +1,195 @@
+"""A phrase competes with the things of a vocabulary, so that one threshold serves every phrase.
+
+The evidence for a phrase is the mean of two leads, each in units of the model's own factor of 100. One is its
+lead over the strongest rivals, which says whether the thing is there at all. The other is its lead over the
+average rival, which is less noisy and keeps the edges. A general word claims its kinds and does not compete
+with them, and no phrase competes with its parents.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from opencity.cloud.embeddings import unit_length
+from opencity.cloud.reader import StoredCloud
+from opencity.encoders.text import embed_prompts
+from opencity.errors import OpenCityError
+from opencity.reporting import Reporter
+from opencity.scoring.language import ENGLISH
+from opencity.scoring.phrases import (
+    Phrases,
+    caption,
+    embed_groups,
+    is_same_phrase,
+    spoken_language,
+    word_count,
+)
+from opencity.scoring.vocabulary import Thing, vocabulary
+
+SHARPNESS = 100
+EVEN = 4.5
+"""At this evidence a find is as often right as wrong."""
+
+_CAPTION = "aerial view of {}"
+_GENERAL_BONUS = 0.35
+"""A thing with many kinds is likelier to be there.
+
+It gains this much for each factor of e in their number.
+"""
+_NEAR = 0.58
+"""From this cosine, once all words are centred, a thing is too like the phrase to compete with it."""
+_QUALITY_NEAR = 0.5
+_CONTRAST_GAIN = 2
+_ANCHORS = 24
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The vectors that a place is compared with, and how their similarities become evidence."""
+
+    vectors: np.ndarray
+    """It holds (k, dimensions): the claimed words, then the rivals, then the contrasts."""
+    claimed: int
+    rivals: int
+    lead: np.ndarray
+    """A dot product with this (dimensions,) is the lead over the average rival."""
+
+    @staticmethod
+    def of(
+        cloud: StoredCloud, wanted: Phrases, unwanted: Phrases, things: Sequence[Thing], reporter: Reporter
+    ) -> "Contest":
+        """Set the `wanted` phrases against `things`. A find must also look more like them than `unwanted`."""
+        owners = [thing for thing in things for _ in thing.words]
+        words = [word for thing in things for word in thing.words]
+        known = embed_prompts(cloud.manifest.model, [_CAPTION.format(word) for word in words], reporter)
+        typed = aerial_vectors(cloud, [*wanted.texts, *unwanted.texts], wanted.language, reporter)
+        centre = known.mean(axis=0)
+        cosines = unit_length(typed - centre) @ unit_length(known - centre).T
+        roles = [
+            _roles(text, wanted.language, owners, words, own)
+            for text, own in zip(wanted.texts, cosines, strict=False)
+        ]
+        names, claimed, allies, contrasts = np.any(roles, axis=0)
+        unnamed = typed[[row for row, role in enumerate(roles) if not role[0].any()]]
+        rivals = known[~(claimed | allies)]
+        if not len(rivals):
+            raise OpenCityError(
+                "--positive", "the phrases take in everything", "Look for fewer things at once."
+            )
+        own = np.vstack([known[claimed], unnamed])
+        lead = np.vstack([known[names], unnamed]).mean(axis=0) - rivals.mean(axis=0)
+        against = np.vstack([known[contrasts & ~claimed], typed[len(roles) :]])
+        return Contest(SHARPNESS * np.vstack([own, rivals, against]), len(own), len(rivals), SHARPNESS * lead)
+
+    def without_contrasts(self) -> "Contest":
+        """Return the contest for the thing whatever its quality."""
+        return replace(self, vectors=self.vectors[: self.claimed + self.rivals])
+
+    @property
+    def bonus(self) -> float:
+        """The part of the evidence that comes from the number of kinds."""
+        return _GENERAL_BONUS * float(np.log(self.claimed))
+
+    def evidence(self, similarities: np.ndarray) -> np.ndarray:
+        """Return the evidence (n,) from dot products (n, k + 1) with `vectors` and then with `lead`."""
+        own, rivals, contrasts, lead = np.split(
+            similarities, [self.claimed, self.claimed + self.rivals, -1], axis=1
+        )
+        best = _log_mean_exp(own)
+        evidence = (best - _log_mean_exp(rivals) + lead[:, 0]) / 2 + self.bonus
+        if contrasts.size:
+            evidence = np.minimum(evidence, EVEN + _CONTRAST_GAIN * (own.max(axis=1) - contrasts.max(axis=1)))
+        return evidence.astype(np.float32)
+
+
+def aerial_vectors(cloud: StoredCloud, texts: Sequence[str], language: str, reporter: Reporter) -> np.ndarray:
+    """Return the vectors (texts, dimensions) of things as they are seen from the air.
+
+    An English caption would make the model read a foreign word as English. So that word gets its own
+    language's caption, and is then moved by the difference that the two captions make to some English words.
+    """
+    model = cloud.manifest.model
+    if spoken_language(cloud, language, reporter) == ENGLISH:
+        return embed_prompts(model, [_CAPTION.format(caption(text, ENGLISH)) for text in texts], reporter)
+    things = vocabulary()
+    anchors = [thing.words[0] for thing in things[:: len(things) // _ANCHORS]]
+    groups = (
+        [caption(text, language) for text in texts],
+        [caption(word, language) for word in anchors],
+        [_CAPTION.format(word) for word in anchors],
+    )
+    own, plain, aerial = embed_groups(cloud, groups, reporter)
+    return unit_length(own + aerial.mean(axis=0) - plain.mean(axis=0))
+
+
+def vocabulary_captions() -> list[str]:
+    """Return the texts that every contest needs, to embed them ahead of the first."""
+    return [_CAPTION.format(word) for thing in vocabulary() for word in thing.words]
+
+
+def _roles(
+    text: str, language: str, owners: Sequence[Thing], words: Sequence[str], cosines: np.ndarray
+) -> np.ndarray:
+    """Return (4, words): which name the phrase, which it claims, which it spares, and which it must beat."""
+
+    def where(test: Callable[[Thing], bool]) -> np.ndarray:
+        return np.array([test(thing) for thing in owners])
+
+    nearest = owners[int(cosines.argmax())]
+    is_general = any(thing != nearest and thing.is_within(nearest) for thing in owners)
+    has_quality = word_count(text, language) > 1
+    same = next(
+        (it for it, word in zip(owners, words, strict=True) if is_same_phrase(text, word, language)), None
+    )
+    if same is None and language != ENGLISH and not has_quality and is_general and cosines.max() >= _NEAR:
+        same = nearest
+    nothing = np.zeros(len(words), bool)
+    if same is not None:
+        allies = where(lambda it: same.is_within(it) or _overlaps(it, same, owners))
+        return np.array(
+            [
+                where(lambda it: it == same),
+                where(lambda it: it.is_within(same)),
+                allies,
+                where(lambda it: _excludes(it, same)),
+            ]
+        )
+    least = _QUALITY_NEAR if has_quality else _NEAR
+    near = {thing for thing, cosine in zip(owners, cosines, strict=True) if cosine >= least}
+    allies = where(
+        lambda it: any(it.is_within(own) or own.is_within(it) or _overlaps(it, own, owners) for own in near)
+    )
+    if not (near and has_quality):
+        return np.array([nothing, nothing, allies, nothing])
+    # "Old building" has to beat "building", and "blue metal roof" the other colours.
+    contrasts = where(
+        lambda it: it == nearest if is_general and not nearest.group else _excludes(it, nearest)
+    )
+    return np.array([nothing, nothing, allies, contrasts & (cosines < least if nearest.group else True)])
+
+
+def _excludes(thing: Thing, other: Thing) -> bool:
+    """Return whether the two are different kinds in one group."""
+    return (
+        thing != other
+        and thing.group is not None
+        and (thing.path[:-1], thing.group) == (other.path[:-1], other.group)
+    )
+
+
+def _overlaps(thing: Thing, other: Thing, things: Sequence[Thing]) -> bool:
+    """Return whether the two may be one object, as a blue roof and a warehouse may."""
+    shared = next(
+        (place for place, (a, b) in enumerate(zip(thing.path, other.path, strict=False)) if a != b), 0
+    )
+    if not shared:
+        return False
+    branches = thing.path[: shared + 1], other.path[: shared + 1]
+    groups = {it.group for it in things if it.path in branches}
+    return len(groups) == 2 and None not in groups
+
+
+def _log_mean_exp(values: np.ndarray) -> np.ndarray:
+    highest = values.max(axis=1)
+    return highest + np.log(np.exp(values - highest[:, None]).mean(axis=1))

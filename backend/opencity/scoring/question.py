@@ -1,0 +1,129 @@
+"""What `find` and `ask` look for: phrases, examples and a threshold, which can be saved for another cloud."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from opencity.cloud.reader import StoredCloud
+from opencity.cloud.records import MismatchError, from_json
+from opencity.errors import OpenCityError
+from opencity.io.outputs import PathLike, check_output, write_text
+from opencity.options.table import USUAL_THRESHOLD
+from opencity.scoring.phrases import Phrases, Prompts, check_different
+from opencity.scoring.vocabulary import read_vocabulary
+
+FORMAT = 1
+MOST_BYTES = 500_000_000
+
+
+@dataclass(frozen=True)
+class Example:
+    """A place that is, or is not, the thing. It holds no position, so it serves on any cloud."""
+
+    is_yes: bool
+    fine: list[float]
+    """This is its embedding at the finest level."""
+    broad: list[float]
+    """This is its embedding over all regions."""
+    departure: list[float]
+    """This is `broad` less the mean of the scene that it lies in."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """Everything that decides which places are found.
+
+    Example:
+        >>> question = cloud.question("swimming pool", threshold=0.7)
+        >>> len(cloud.find(question=question)) == len(cloud.find(question=question.save("pools.json")))
+        True
+    """
+
+    positive: list[str]
+    negative: list[str]
+    language: str
+    threshold: float
+    vocabulary: list[str] = field(default_factory=list, repr=False)
+    """These are the lines of the user's own vocabulary."""
+    examples: list[Example] = field(default_factory=list, repr=False)
+    model: str | None = field(default=None, repr=False)
+    """This is the id of the model whose embeddings the examples are."""
+
+    @property
+    def title(self) -> str:
+        """The phrases, as a result's name."""
+        return ", ".join(self.positive) + (f" (not {', '.join(self.negative)})" if self.negative else "")
+
+    def save(self, path: PathLike) -> Path:
+        """Write the question to a .json file, and return its path. Only an earlier question is replaced.
+
+        Example:
+            >>> cloud.question("tree").save("trees.json").name
+            'trees.json'
+        """
+        output = check_output(path, [".json"])
+        if output.exists() and not output.read_bytes().startswith(b'{"opencity_question"'):
+            raise OpenCityError(output, "this file is not a saved question", "Choose another name.")
+        write_text(output, json.dumps({"opencity_question": FORMAT, **asdict(self)}))
+        return output
+
+
+def read_question(path: PathLike) -> Question:
+    """Return the question that `Question.save` wrote."""
+    remedy = "Choose a file that find saved with --save-question."
+    try:
+        with Path(path).open("rb") as file:
+            content = json.loads(file.read(MOST_BYTES))
+    except (OSError, ValueError, RecursionError) as error:
+        cause = f"cannot be read as a question ({getattr(error, 'strerror', None) or error})"
+        raise OpenCityError(path, cause, remedy) from error
+    version = content.pop("opencity_question", None) if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise OpenCityError(path, "this is not a saved question", remedy)
+    if version > FORMAT:
+        raise OpenCityError(path, f"this question has the newer format {version}", "Update OpenCity.")
+    try:
+        question = from_json(Question, content, "its content")
+    except MismatchError as error:
+        raise OpenCityError(path, f"this question is damaged ({error})", remedy) from error
+    lengths = {len(vector) for it in question.examples for vector in (it.fine, it.broad, it.departure)}
+    if len(lengths) > 1 or not question.positive or not 0 < question.threshold < 1:
+        raise OpenCityError(path, "this question is damaged", remedy)
+    return question
+
+
+def make_question(
+    cloud: StoredCloud,
+    positive: Prompts,
+    negative: Prompts,
+    saved: "Question | PathLike | None",
+    vocabulary: PathLike | None,
+    language: str | None,
+    threshold: float | None,
+) -> Question:
+    """Return the question for some phrases, or the `saved` one. Its examples must suit `cloud`."""
+    if not cloud.manifest.properties.pooled_levels:
+        cause = "it was built by the paper's method, for which no threshold is known"
+        raise OpenCityError(cloud.path, cause, "Build it with the default method, or use score.")
+    if saved and (positive or negative):
+        raise OpenCityError(
+            "--question", "phrases were given too", "Give a saved question or phrases, not both."
+        )
+    if not saved:
+        wanted = Phrases.of(positive, language)
+        unwanted = Phrases.of(negative, wanted.language)
+        if not wanted.texts:
+            raise OpenCityError(
+                "--positive", "no phrase was given", "Type what to look for, such as swimming pool."
+            )
+        check_different("--negative", wanted.texts, unwanted.texts, wanted.language)
+        saved = Question(list(wanted.texts), list(unwanted.texts), wanted.language, USUAL_THRESHOLD)
+    question = saved if isinstance(saved, Question) else read_question(saved)
+    if question.examples and (question.model, len(question.examples[0].fine)) != (
+        cloud.manifest.model.id,
+        cloud.dimensions,
+    ):
+        cause = "the question's examples come from a cloud of another model"
+        raise OpenCityError(cloud.path, cause, "Build both with the same model, or give the examples again.")
+    lines = [*question.vocabulary, *(read_vocabulary(vocabulary) if vocabulary else ())]
+    return replace(question, threshold=threshold or question.threshold, vocabulary=lines)
