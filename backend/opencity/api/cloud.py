@@ -17,7 +17,6 @@ from opencity.io.raster import Raster
 from opencity.options.table import AMONG, CELL_SIZE, EXAMPLE_RADIUS, MIN_AREA, RADIUS, SURFACES
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.anchor import score_anchor
-from opencity.scoring.cells import CellMeans
 from opencity.scoring.phrases import Phrases, Prompts, prompt_list
 from opencity.scoring.query import Query, Scorer
 from opencity.scoring.question import Question, make_question
@@ -137,7 +136,7 @@ class Cloud(StoredCloud):
         """
         query = Query.of(positive, negative, preset, language, among)
         scorer = Scorer.of(query, self, levels, reporter)
-        means = CellMeans(self, scorer, 1, cell_size, surfaces)
+        means = scorer.by_cell(self, cell_size, surfaces)
         anchor = score_anchor(scorer, self, cell_size)
         return ranking_raster(means, scorer.tags(), reporter, query.legend, anchor=anchor)
 

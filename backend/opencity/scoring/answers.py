@@ -10,31 +10,29 @@ from opencity.errors import OpenCityError
 from opencity.reporting import Reporter
 from opencity.scoring.contest import SHARPNESS, aerial_vectors
 from opencity.scoring.correction import Correction
-from opencity.scoring.evidence import OUTLINE_LEVEL, Evidence
+from opencity.scoring.evidence import Evidence
 from opencity.scoring.examples import background_sample
 from opencity.scoring.phrases import check_different
 from opencity.scoring.places import Places, check_seen, checked_shapes
 from opencity.scoring.question import Question
 
 MOST_OPTIONS = 32
-_SOFTNESS = 1.5
-"""The options' similarities are divided by this, or their shares would claim too much."""
+_SOFTNESS = 0.8
+"""The options' similarities are divided by this, so that their shares are about as often right."""
 _MARGIN = 3
 """An example's own option is brought to lead the others by this much."""
 _LEAST_WEIGHT = 4
 """With less than about this many square metres that look like any option, a shape gets none."""
-_EVEN = 2.5
-_SPREAD = 1.2
-"""At the first evidence a shape has the thing as often as not, and its odds grow by e with each second."""
+_SHOWS = 3
+"""From this evidence on, a point looks like one of the options."""
 
 
 def yes_shares(evidence: Evidence, shapes: np.ndarray, radius: float, reporter: Reporter) -> np.ndarray:
     """Return how likely the thing is on each shape, or NaN for one that was not seen.
 
-    The highest evidence counts, since a mean would hide a pool in a large block. It needs less than a find
-    does: a shape is one guess, and a city is millions.
+    The highest evidence counts, since a mean would hide a pool in a large block.
     """
-    return expit((evidence.peaks(shapes, radius, reporter)[0] - _EVEN) / _SPREAD)
+    return evidence.scale.confidence(evidence.peaks(shapes, radius, reporter)[0])
 
 
 class Options:
@@ -83,7 +81,7 @@ class Options:
 
     def _leads(self, shapes: np.ndarray, reporter: Reporter) -> tuple[np.ndarray, np.ndarray]:
         def weighted(chunk: Chunk) -> np.ndarray:
-            weights = expit(self._any(chunk)[:, :1] - OUTLINE_LEVEL) + 1e-6
+            weights = expit(self._any(chunk)[:, :1] - _SHOWS) + 1e-6
             values = np.column_stack(
                 [np.ones(len(chunk)), chunk.similarities(self._vectors, self._pooling.levels)]
             )

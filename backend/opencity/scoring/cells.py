@@ -90,7 +90,7 @@ class CellMeans:
         filled = fill_gaps(means[1:], self._gap)
         if self.cloud.manifest.properties.point_spacing == round(self.grid.cell_size):
             filled = cell_means(filled)
-        inside = _slices(window, wider)
+        inside = slices_in(window, wider)
         filled = filled[:, *inside]
         return filled, np.where(np.isnan(filled[0]), np.nan, np.nan_to_num(means[0][inside]))
 
@@ -102,12 +102,12 @@ class CellMeans:
         for own, start in filter(None, (self._stored[entry.name] for entry in entries)):
             if intersect(own, window):
                 shared = own.intersection(window)
-                rows, columns = _slices(shared, own)
+                rows, columns = slices_in(shared, own)
                 sums = np.empty((shared.height, self._layers, own.width), np.float32)
                 with self._lock:
                     self._file.seek(start + rows.start * sums[0].nbytes)
                     self._file.readinto(sums.data)
-                total[:, *_slices(shared, window)] += sums[..., columns].transpose(1, 0, 2)
+                total[:, *slices_in(shared, window)] += sums[..., columns].transpose(1, 0, 2)
         return total
 
     def _score(self, entries: Sequence[ChunkEntry], reporter: Reporter) -> None:
@@ -152,7 +152,8 @@ class CellMeans:
         return wider.intersection(Window(0, 0, self.grid.width, self.grid.height))
 
 
-def _slices(part: Window, whole: Window) -> tuple[slice, slice]:
+def slices_in(part: Window, whole: Window) -> tuple[slice, slice]:
+    """Return the rows and columns of `part` in an array that covers `whole`."""
     return Window(
         part.col_off - whole.col_off, part.row_off - whole.row_off, part.width, part.height
     ).toslices()

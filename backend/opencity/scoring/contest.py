@@ -1,6 +1,6 @@
 """A phrase competes with the things of a vocabulary, so that one threshold serves every phrase.
 
-The evidence for a phrase is the mean of two leads, each in units of the model's own factor of 100. One is its
+The evidence for a phrase is a mean of two leads, each in units of the model's own factor of 100. One is its
 lead over the strongest rivals, which says whether the thing is there at all. The other is its lead over the
 average rival, which is less noisy and keeps the edges. A general word claims its kinds and does not compete
 with them, and no phrase competes with its parents.
@@ -8,8 +8,10 @@ with them, and no phrase competes with its parents.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from opencity.cloud.embeddings import unit_length
 from opencity.cloud.reader import StoredCloud
@@ -28,8 +30,6 @@ from opencity.scoring.phrases import (
 from opencity.scoring.vocabulary import Thing, vocabulary
 
 SHARPNESS = 100
-EVEN = 4.5
-"""At this evidence a find is as often right as wrong."""
 
 _CAPTION = "aerial view of {}"
 _GENERAL_BONUS = 0.35
@@ -40,8 +40,33 @@ It gains this much for each factor of e in their number.
 _NEAR = 0.58
 """From this cosine, once all words are centred, a thing is too like the phrase to compete with it."""
 _QUALITY_NEAR = 0.5
-_CONTRAST_GAIN = 2
+_CONTRAST_GAIN = 1.7
 _ANCHORS = 24
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How evidence is weighed, and how often it is then right."""
+
+    strictness: float
+    """This is the weight of the lead over the strongest rivals."""
+    even: float
+    """At this evidence the thing is there as often as not."""
+    spread: float
+    """The odds grow by a factor of e with each so much evidence."""
+
+    def confidence(self, evidence: np.ndarray) -> np.ndarray:
+        """Return how often the thing is there, where this is the highest evidence."""
+        return expit((evidence - self.even) / self.spread)
+
+    def evidence_at(self, log_odds: Any) -> Any:
+        """Return the evidence at which the thing has these odds."""
+        return self.even + self.spread * log_odds
+
+
+FINDING = Scale(0.5, 4.5, 1.2)
+ASKING = Scale(0.25, 2.8, 1.8)
+"""A feature needs less evidence than a find does: it is one guess, and a city is millions."""
 
 
 @dataclass(frozen=True)
@@ -88,18 +113,19 @@ class Contest:
 
     @property
     def bonus(self) -> float:
-        """The part of the evidence that comes from the number of kinds."""
+        """The part of a find's evidence that comes from the number of kinds."""
         return _GENERAL_BONUS * float(np.log(self.claimed))
 
-    def evidence(self, similarities: np.ndarray) -> np.ndarray:
+    def evidence(self, similarities: np.ndarray, scale: Scale) -> np.ndarray:
         """Return the evidence (n,) from dot products (n, k + 1) with `vectors` and then with `lead`."""
         own, rivals, contrasts, lead = np.split(
             similarities, [self.claimed, self.claimed + self.rivals, -1], axis=1
         )
-        best = _log_mean_exp(own)
-        evidence = (best - _log_mean_exp(rivals) + lead[:, 0]) / 2 + self.bonus
+        strict = _log_mean_exp(own) - _log_mean_exp(rivals) + 2 * self.bonus
+        evidence = scale.strictness * strict + (1 - scale.strictness) * lead[:, 0]
         if contrasts.size:
-            evidence = np.minimum(evidence, EVEN + _CONTRAST_GAIN * (own.max(axis=1) - contrasts.max(axis=1)))
+            quality = own.max(axis=1) - contrasts.max(axis=1)
+            evidence = np.minimum(evidence, scale.evidence_at(_CONTRAST_GAIN * quality))
         return evidence.astype(np.float32)
 
 

@@ -14,7 +14,7 @@ from opencity.cloud.embeddings import unit_length
 _MOST_KEPT = 300
 """Beyond this many, those that differ most from each other stand for them all."""
 _DIRECTIONS = 48
-_LOCALITY = 5
+_LOCALITY = 8
 """An example's say falls by a factor of e for each so many-th part of the cosine that is lost."""
 _NOISE = 0.1
 _ANCHOR_NOISE = 2

@@ -7,27 +7,40 @@ too.
 """
 
 import numpy as np
+from rasterio.windows import Window
 from scipy import ndimage
+
+from opencity.cloud.chunk import Chunk
+from opencity.cloud.reader import StoredCloud
+from opencity.scoring.cells import CellMeans, PointValues, slices_in
 
 _DETAIL_METRES = 6
 _CONTEXT_METRES = 28
-_GAIN = 1.5
+_GAIN = 1.8
 _LEAST_VARIANCE = 20
 """Less variance of lightness, on its scale to 100, is noise."""
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32) * (100 / 255)
 
 
-def lightness(colours: np.ndarray) -> np.ndarray:
-    """Return the lightness (n,), from 0 to 100, of sRGB colours (n, 3)."""
-    return colours @ _LUMA
+class SharpMeans(CellMeans):
+    """The means of `values` on the top surfaces, of which the last is sharpened."""
+
+    def __init__(self, cloud: StoredCloud, values: PointValues, count: int, cell_size: float) -> None:
+        def with_light(chunk: Chunk) -> np.ndarray:
+            return np.column_stack([values(chunk), chunk.colours @ _LUMA])
+
+        super().__init__(cloud, with_light, count + 1, cell_size, "top")
+
+    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        size = self.grid.cell_size
+        wider = self.clipped(window, 2 * _cells(_DETAIL_METRES, size) + _cells(_CONTEXT_METRES, size))
+        means, views = super().read(wider)
+        means[-2] = _sharpened(means[-2], means[-1], size)
+        inside = slices_in(window, wider)
+        return means[:-1, *inside], views[inside]
 
 
-def sharpening_margin(cell_size: float) -> int:
-    """Return how many cells round a window `sharpened` needs."""
-    return _cells(_DETAIL_METRES, cell_size) + _cells(_CONTEXT_METRES, cell_size)
-
-
-def sharpened(values: np.ndarray, light: np.ndarray, cell_size: float) -> np.ndarray:
+def _sharpened(values: np.ndarray, light: np.ndarray, cell_size: float) -> np.ndarray:
     """Return `values` (rows, columns) with the detail of `light`. NaN stays NaN, and counts for nothing."""
     seen = np.isfinite(values)
 

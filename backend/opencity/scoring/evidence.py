@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import shapely
-from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from opencity.cloud.chunk import Chunk
@@ -16,7 +15,7 @@ from opencity.cloud.view import Regions
 from opencity.io.outputs import PathLike
 from opencity.options import packaged
 from opencity.reporting import Reporter
-from opencity.scoring.contest import EVEN, Contest
+from opencity.scoring.contest import ASKING, FINDING, Contest, Scale
 from opencity.scoring.correction import Correction
 from opencity.scoring.examples import background_sample
 from opencity.scoring.phrases import Phrases
@@ -24,25 +23,15 @@ from opencity.scoring.places import Places, check_seen, checked_shapes, find_pla
 from opencity.scoring.question import Example, Question
 from opencity.scoring.vocabulary import vocabulary
 
-OUTLINE_LEVEL = 3.0
+OUTLINE_LEVEL = 1.5
 """A find reaches as far as its extent stays above this."""
 
-_SPREAD = 1.2
-"""The odds of being right grow by a factor of e with each so much evidence."""
-_YES = np.array([EVEN + 2, OUTLINE_LEVEL + 1.5])
-_NO = np.array([EVEN - 3, OUTLINE_LEVEL - 1.5])
-"""An example's evidence and extent are brought to at least, or at most, these."""
+_EXAMPLE_ODDS = 2.2
+_EXAMPLE_EXTENT = 1.8
+"""An example's log odds are brought this far from even, and its extent this far from the outline's level."""
+_GENERAL_TRIM = 1.5
+"""A general word's extent loses this many bonuses, since one of its many kinds fits the surroundings too."""
 _EXAMPLE_RADIUS = 1.0
-
-
-def confidence_of(evidence: np.ndarray) -> np.ndarray:
-    """Return how often a find is right whose highest evidence is this."""
-    return expit((evidence - EVEN) / _SPREAD)
-
-
-def evidence_for(confidence: float) -> float:
-    """Return the evidence that gives `confidence`."""
-    return EVEN + _SPREAD * float(np.log(confidence / (1 - confidence)))
 
 
 class Evidence:
@@ -53,10 +42,16 @@ class Evidence:
     """
 
     def __init__(
-        self, cloud: StoredCloud, question: Question, reporter: Reporter, any_quality: bool = False
+        self,
+        cloud: StoredCloud,
+        question: Question,
+        reporter: Reporter,
+        scale: Scale = FINDING,
+        any_quality: bool = False,
     ) -> None:
         self.cloud = cloud
         self.question = question
+        self.scale = scale
         self._levels = sorted(cloud.manifest.properties.pooled_levels)
         wanted, unwanted = (
             Phrases.of(texts, question.language) for texts in (question.positive, question.negative)
@@ -81,10 +76,10 @@ class Evidence:
     ) -> "Evidence":
         """Add two layers of examples to `question`.
 
-        With `anywhere`, a polygon stands for its likeliest spot.
+        With `anywhere` the evidence is for features, and a polygon stands for its likeliest spot.
         """
         places = [find_places(cloud, None, None, layer, may_be_empty=True) for layer in (yes, no)]
-        evidence = Evidence(cloud, question, reporter)
+        evidence = Evidence(cloud, question, reporter, ASKING if anywhere else FINDING)
         evidence._add_examples(places[0], places[1], reporter, anywhere)
         return evidence
 
@@ -135,8 +130,8 @@ class Evidence:
         )
 
     def _values(self, fine: np.ndarray, broad_lead: np.ndarray) -> np.ndarray:
-        evidence = self._contest.evidence(fine)
-        extent = (evidence + broad_lead) / 2 - self._contest.bonus / 2
+        evidence = self._contest.evidence(fine, self.scale)
+        extent = (evidence + broad_lead) / 2 - _GENERAL_TRIM * self._contest.bonus
         return np.column_stack([evidence, np.minimum(extent, evidence + 1)]).astype(np.float32)
 
     @cached_property
@@ -153,8 +148,12 @@ class Evidence:
         )
         values = self._values(fine @ self._vectors.T, broad @ self._contest.lead)
         is_yes = np.array([[example.is_yes] for example in examples])
-        residuals = np.where(is_yes, (_YES - values).clip(min=0), (_NO - values).clip(max=0))
+        yes, no = (
+            np.array([self.scale.evidence_at(side * _EXAMPLE_ODDS), OUTLINE_LEVEL + side * _EXAMPLE_EXTENT])
+            for side in (1, -1)
+        )
+        residuals = np.where(is_yes, (yes - values).clip(min=0), (no - values).clip(max=0))
         usual = self._values(self._sample @ self._vectors.T, self._sample @ self._contest.lead)
-        sure = (usual > _YES).all(axis=1) | (usual < _NO - 1).all(axis=1)
+        sure = (usual > yes).all(axis=1) | (usual < no).all(axis=1)
         with threadpool_limits(1, "blas"):
             return Correction.fit(departures, residuals, self._sample, sure)

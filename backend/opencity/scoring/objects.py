@@ -15,6 +15,7 @@ import numpy as np
 import shapely
 from rasterio.windows import Window
 from scipy import ndimage, sparse
+from scipy.special import logit
 
 from opencity.io.burning import burn
 from opencity.io.qml import hits_style
@@ -22,15 +23,15 @@ from opencity.io.raster import BLOCK, Raster
 from opencity.reporting import Reporter
 from opencity.resources import bounded_thread_map
 from opencity.scoring.cells import CellMeans
-from opencity.scoring.edges import lightness, sharpened, sharpening_margin
-from opencity.scoring.evidence import OUTLINE_LEVEL, Evidence, confidence_of, evidence_for
+from opencity.scoring.edges import SharpMeans
+from opencity.scoring.evidence import OUTLINE_LEVEL, Evidence
 
-_PEAK_CELLS = 5
-_PEAK_SHARE = 0.4
+_PEAK_CELLS = 4
+_PEAK_SHARE = 0.42
 """Beside a strong peak the outline lies at this share of it, or the halo of a pool would count as water."""
 _SMALL_HOLE = 30
 """A hole of fewer square metres is filled, and so is one in which nothing speaks against the thing."""
-_AGAINST = -2
+_AGAINST = -1.5
 _HOLE_STEP = 4
 _TOLERANCE = 0.2
 """An outline is simplified by this many metres."""
@@ -69,17 +70,10 @@ class _Block:
 
 def find_objects(evidence: Evidence, min_area: float, reporter: Reporter) -> Objects:
     """Return the objects of `min_area` square metres or more that reach the question's threshold."""
-    at_points = evidence.at_points()
-    means = CellMeans(
-        evidence.cloud,
-        lambda chunk: np.column_stack([at_points(chunk), lightness(chunk.colours)]),
-        3,
-        1,
-        "top",
-    )
+    means = SharpMeans(evidence.cloud, evidence.at_points(), 2, 1)
     scoring, outlining = reporter.split(4, 1)
     windows = means.compute(scoring)
-    least = evidence_for(evidence.question.threshold)
+    least = evidence.scale.evidence_at(logit(evidence.question.threshold))
     if means.highest < least:
         outlining.progress("Outlining", 1)
         return Objects(np.empty(0, object), np.empty(0), means)
@@ -104,15 +98,15 @@ def find_objects(evidence: Evidence, min_area: float, reporter: Reporter) -> Obj
     order = order[areas[order] >= min_area]
     grid = means.grid
     placed = shapely.transform(outlines[order], lambda xy: grid.frame.from_crs(grid.to_crs(xy)))
-    return Objects(placed, confidence_of(peaks[order]), means)
+    return Objects(placed, evidence.scale.confidence(peaks[order]), means)
 
 
 def _outline(means: CellMeans, window: Window, least: float) -> _Block:
     """Contour from this block's cell centres to the first of the next block's, so that their pieces meet."""
-    wider = means.clipped(window, sharpening_margin(1) + _PEAK_CELLS + 2)
-    evidence, extent, light = means.read(wider)[0]
+    wider = means.clipped(window, _PEAK_CELLS + 2)
+    evidence, extent = means.read(wider)[0]
     seen = np.isfinite(extent)
-    extent = np.where(seen, sharpened(extent, light, 1), _AGAINST * 9)
+    extent = np.where(seen, extent, _AGAINST * 9)
     height = extent - np.maximum(
         OUTLINE_LEVEL, _PEAK_SHARE * ndimage.maximum_filter(extent, 2 * _PEAK_CELLS + 1)
     )

@@ -11,6 +11,8 @@ from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
 from opencity.options import packaged
 from opencity.reporting import Reporter
+from opencity.scoring.cells import CellMeans
+from opencity.scoring.edges import SharpMeans
 from opencity.scoring.kinds import THINGS, Presence, Vocabulary
 from opencity.scoring.language import ENGLISH, Negation, choose_language, find_negation
 from opencity.scoring.phrases import (
@@ -45,6 +47,8 @@ class Query:
     """It says whether the phrases may be kinds of one thing."""
     subject: str | None = None
     """A preset may name that thing."""
+    sharp: bool = False
+    """A preset for a thing with crisp outlines has its raster sharpened along the image's edges."""
     among: str = AUTO
     """It says what the user asks to rank: one of the things in `vocabulary.json`, `ALL` or `AUTO`."""
 
@@ -174,6 +178,12 @@ class Scorer:
     def __call__(self, chunk: Chunk) -> np.ndarray:
         """Return the scores of a chunk's points."""
         return self.scores(chunk.similarities(self.vectors, self.levels))
+
+    def by_cell(self, cloud: StoredCloud, cell_size: float, surfaces: str) -> CellMeans:
+        """Return the scores' means. The paper's method is left as it was published."""
+        if self.query.sharp and surfaces == "top" and cloud.manifest.properties.pooled_levels:
+            return SharpMeans(cloud, self, 1, cell_size)
+        return CellMeans(cloud, self, 1, cell_size, surfaces)
 
     def tags(self) -> dict[str, str]:
         """Return what a result records of how it was scored."""
