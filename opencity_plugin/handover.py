@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from qgis.core import (
     QgsFeature,
     QgsFeatureRequest,
     QgsFeatureSink,
+    QgsFeatureSource,
     QgsFeedback,
     QgsFields,
     QgsProcessingException,
@@ -24,6 +26,7 @@ from qgis.core import (
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
+from qgis.PyQt import sip
 
 from .child import check_cancel
 from .translation import tr
@@ -34,7 +37,7 @@ class Handover:
     """`path` is a GeoPackage with `fields` and a row for each of `features`, in their order."""
 
     path: Path
-    source: QgsProcessingFeatureSource
+    source: QgsFeatureSource
     fields: QgsFields
     features: list[QgsFeature]
 
@@ -89,6 +92,22 @@ class Answer:
             for place, index in enumerate(self._indexes, first):
                 feature.setAttribute(place, values[index])
             yield feature
+
+
+@contextmanager
+def read_back(path: Path) -> Iterator[Handover]:
+    """Yield the features of a GeoPackage that the backend made, without its key. Then close the file."""
+    layer = QgsVectorLayer(str(path), path.stem, "ogr", QgsVectorLayer.LayerOptions(loadDefaultStyle=False))
+    try:
+        if not layer.isValid():
+            raise QgsProcessingException(tr("{}: the backend's result cannot be read.").format(path))
+        indexes = [index for index in layer.attributeList() if index not in layer.primaryKeyAttributes()]
+        fields = QgsFields()
+        for index in indexes:
+            fields.append(layer.fields().at(index))
+        yield Handover(path, layer, fields, [_slim(feature, indexes) for feature in layer.getFeatures()])
+    finally:
+        sip.delete(layer)
 
 
 def add_feature(sink: QgsFeatureSink, feature: QgsFeature, subject: object) -> None:

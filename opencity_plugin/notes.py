@@ -11,7 +11,8 @@ from qgis.core import QgsMapLayer
 
 from .presentation import NOTES_PROPERTY, layer_file
 
-NAMES = ("TITLE", "POSITIVE", "NEGATIVE", "CLASSES", "MODEL", "CAVEAT", "CREDIT")
+NAMES = ("TITLE", "POSITIVE", "NEGATIVE", "CLASSES", "THRESHOLD", "DECIDED", "MODEL", "CAVEAT", "CREDIT")
+"""A find's raster has THRESHOLD. Finds and answers have DECIDED. Neither kind shows scores."""
 
 
 def layer_notes(layer: QgsMapLayer) -> dict[str, str]:

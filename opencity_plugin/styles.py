@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -27,9 +27,10 @@ from qgis.core import (
     QgsVariantUtils,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
 
-from .shared.options.palettes import CLASSES, NO_DATA, RAMP
+from .shared.options.palettes import CLASSES, HITS, NO_DATA, RAMP
 from .translation import tr
 
 Style = Callable[[QgsVectorLayer, str], QgsFeatureRenderer]
@@ -83,6 +84,34 @@ def categories(
         )
     rest = QgsRendererCategory(None, _symbol(layer, NO_DATA), tr("no data"))
     return QgsCategorizedSymbolRenderer(QgsExpression.quotedColumnRef(column), [*shown, rest])
+
+
+def answers(names: Sequence[str]) -> Style:
+    """Return a style that lists every possible answer, and NULL as unsure. The photo shows through a no."""
+    if list(names) == ["yes", "no"]:
+        shown = [("yes", tr("yes"), _faded(CLASSES[0], 0.6)), ("no", tr("no"), _faded(CLASSES[4], 0.2))]
+    else:
+        # Grey is kept for the unsure.
+        own = [colour for colour in CLASSES if QColor(colour).saturation()]
+        colours = own if len(names) <= len(own) else [_viridis(i, len(names)) for i in range(len(names))]
+        shown = [(name, name, colour) for name, colour in zip(names, colours)]
+
+    def style(layer: QgsVectorLayer, column: str) -> QgsFeatureRenderer:
+        listed = [QgsRendererCategory(name, _symbol(layer, colour), label) for name, label, colour in shown]
+        rest = QgsRendererCategory(None, _symbol(layer, _faded(NO_DATA, 0.7)), tr("unsure or not seen"))
+        return QgsCategorizedSymbolRenderer(QgsExpression.quotedColumnRef(column), [*listed, rest])
+
+    return style
+
+
+def finds(layer: QgsVectorLayer, column: str) -> QgsFeatureRenderer:
+    """Return a bright line on a dark one, which shows on any photo and leaves the thing itself in sight."""
+    symbol = hollow("0,0,0,170", 0.9)
+    line = hollow(HITS[-1], 0.5)
+    symbol.appendSymbolLayer(line.symbolLayer(0).clone())
+    for stroke in symbol.symbolLayers():
+        stroke.setPenJoinStyle(Qt.PenJoinStyle.RoundJoin)
+    return QgsSingleSymbolRenderer(symbol)
 
 
 def categories_like(raster: QgsRasterLayer) -> Style:
@@ -160,6 +189,12 @@ def _viridis(step: int, count: int) -> QColor:
     stops = [QgsGradientStop(i / (len(RAMP) - 1), QColor(colour)) for i, colour in enumerate(RAMP)]
     ramp = QgsGradientColorRamp(QColor(RAMP[0]), QColor(RAMP[-1]), False, stops[1:-1])
     return ramp.color(step / (count - 1) if count > 1 else 0.5)
+
+
+def _faded(colour: str, opacity: float) -> QColor:
+    faded = QColor(colour)
+    faded.setAlphaF(opacity)
+    return faded
 
 
 def _symbol(layer: QgsVectorLayer, colour: QColor | str) -> QgsSymbol:

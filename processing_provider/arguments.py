@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +13,7 @@ from qgis.core import QgsApplication, QgsProcessingException
 from ..opencity_plugin import settings
 from ..opencity_plugin.shared.options import Option, packaged
 from ..opencity_plugin.translation import tr
+from .run_files import read_manifest
 from .values import chosen_bands, crs_text, raster_layer
 
 if TYPE_CHECKING:
@@ -107,6 +110,19 @@ def source_name(source: str) -> str:
     path = Path(file)
     name = path.absolute().parent.name if path.stem.lower() == "tileset" else path.stem
     return f"{name}_{re.sub(NOT_IN_NAMES, '_', table)}" if table and table != name else name
+
+
+def question_notes(job: Job, title: str, options: Sequence[str] = ()) -> dict[str, str]:
+    """Return what a sheet says about finds or answers. A saved question is known only by its `title`."""
+    listed = {
+        "POSITIVE": [] if options else job.lines("POSITIVE") or [title],
+        "NEGATIVE": job.lines("NEGATIVE"),
+        "CLASSES": list(options),
+    }
+    notes = {name: json.dumps(texts, ensure_ascii=False) for name, texts in listed.items() if texts}
+    model = read_manifest(job.value("CLOUD"))["model"]
+    name = model["name"] if model.get("revision") else Path(model["name"]).name
+    return {**notes, "MODEL": name, "DECIDED": "yes"}
 
 
 def taken_names(job: Job) -> list[str]:

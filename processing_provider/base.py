@@ -34,9 +34,10 @@ def group_titles() -> dict[str, str]:
     return {
         "start": tr("1. Get started"),
         "build": tr("2. Read a city"),
-        "ask": tr("3. Ask"),
-        "analyse": tr("4. Join and analyse"),
-        "share": tr("5. Print and export"),
+        "find": tr("3. Find and count"),
+        "ask": tr("4. Score and classify"),
+        "analyse": tr("5. Join and analyse"),
+        "share": tr("6. Print and export"),
     }
 
 
@@ -47,6 +48,8 @@ class Algorithm(QgsProcessingAlgorithm):
     needs_backend = True
     command: str | None = None
     """This key of the table of options gives the algorithm its parameters, and `Job.run` its command."""
+    places: tuple[str, ...] = ()
+    """These parameters name folders to work in. They are no inputs, so an output may lie inside them."""
 
     def __init__(self) -> None:
         super().__init__()

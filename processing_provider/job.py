@@ -16,7 +16,7 @@ from qgis.core import (
     QgsProcessingUtils,
 )
 
-from ..opencity_plugin.handover import Answer, Handover, hand_over
+from ..opencity_plugin.handover import Answer, Handover, hand_over, read_back
 from ..opencity_plugin.install.folder import find_backend
 from ..opencity_plugin.loaded import closed_layers
 from ..opencity_plugin.presentation import Presentation, html_link
@@ -130,6 +130,14 @@ class Job:
         destination = fill_sink(self, name, handover, fields, answer.features())
         from_end = answer.fields.names().index(column) - answer.fields.count()
         self.algorithm.presentations.append(Presentation(destination, title, style, from_end, notes or {}))
+        return destination
+
+    def copy_back(self, name: str, written: Path, title: str, style: Style, notes: Mapping[str, str]) -> str:
+        """Fill the sink `name` with the features that the backend wrote."""
+        self.feedback.setProgressText(tr("Filling the new layer"))
+        with read_back(written) as rows:
+            destination = fill_sink(self, name, rows, rows.fields, rows.features)
+        self.algorithm.presentations.append(Presentation(destination, title, style, notes=notes))
         return destination
 
     def show(self, path: Path | str, title: str, style: Style | None = None) -> str:

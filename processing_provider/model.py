@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
-from qgis.core import QgsProcessingModelAlgorithm
+from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsProcessingModelAlgorithm
 
 from ..opencity_plugin import settings
 from ..opencity_plugin.translation import tr
 from .base import group_titles
 
 FILE = Path(__file__).with_name("meshtomap.model3")
+OPTIONAL_OUTPUTS = ("finds", "answers")
 
 
 class MeshToMap(QgsProcessingModelAlgorithm):
@@ -25,13 +27,22 @@ class MeshToMap(QgsProcessingModelAlgorithm):
             parameter.setHelp(tr(parameter.help()))
         self.parameterDefinition("cloud").setGuiDefaultValueOverride(str(settings.documents_folder()))
 
+    def processAlgorithm(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        """QGIS passes no default of an output on to its step, so those that a script leaves out are set."""
+        temporary = {name: "TEMPORARY_OUTPUT" for name in OPTIONAL_OUTPUTS if not parameters.get(name)}
+        return super().processAlgorithm({**parameters, **temporary}, context, feedback)
+
     def displayName(self) -> str:
         return tr("From mesh to map")
 
     def shortHelpString(self) -> str:
         return tr(
-            "The whole job in one run: builds a cloud from a mesh, scores a phrase, joins the scores to your "
-            "parcels, and prints them over an image of the mesh.\n"
+            "The whole job in one run: builds a cloud from a mesh or an orthophoto, finds a thing, answers "
+            "for each of your parcels whether it is there, and prints both over an image of the place.\n"
+            "For a quality that comes in degrees, such as greenery, use the score and the joined layer, "
+            "which it makes too.\n"
             "Run it again with the same cloud, and the slow step is skipped. To change the steps, open "
             "processing_provider/meshtomap.model3, from the plugin's folder, in the Model Designer."
         )

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     QgsDataSourceUri,
@@ -87,14 +87,28 @@ def inputs_of(job: Job, table: Destination | None = None) -> Iterator[Path]:
     """Yield all that the run depends on, less the other tables in the file of `table`."""
     yield from _layer_inputs(job, table)
     more_clouds = job.lines("MORE_CLOUDS") if job.algorithm.parameterDefinition("MORE_CLOUDS") else []
-    for name in filter(None, [*map(job.value, _names(job, "file")), *more_clouds]):
-        path = _on_disk(name)
-        folder = path.parent if path.name.lower() == MANIFEST else path
-        yield folder
+    files = [job.value(name) for name in _names(job, "file") if not _is_place(job, name)]
+    for name in filter(None, [*files, *more_clouds]):
+        yield _cloud_folder(name)
         with suppress(OSError, ValueError, KeyError, TypeError):  # It is no cloud, or the backend refuses it.
-            origin = json.loads((folder / MANIFEST).read_bytes())["source"]
+            origin = read_manifest(name)["source"]
             for source in filter(None, (origin["path"], origin["options"]["surface"])):
                 yield from dataset_files(_on_disk(source))
+
+
+def _is_place(job: Job, name: str) -> bool:
+    """A file that is named in place of such a folder is still guarded."""
+    return name in job.algorithm.places and not os.path.isfile(job.value(name) or "")
+
+
+def read_manifest(cloud: str) -> dict[str, Any]:
+    """Return what a cloud says about itself."""
+    return json.loads((_cloud_folder(cloud) / MANIFEST).read_bytes())
+
+
+def _cloud_folder(name: str) -> Path:
+    path = _on_disk(name)
+    return path.parent if path.name.lower() == MANIFEST else path
 
 
 def _names(job: Job, *kinds: str) -> list[str]:

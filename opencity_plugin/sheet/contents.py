@@ -83,7 +83,9 @@ class Sheet:
             )
             if (listed := phrases(notes.get(name, "[]")))
         ]
-        if "POSITIVE" in notes:
+        if "THRESHOLD" in notes or "DECIDED" in notes:
+            lines.append(tr("A model judged the images, and can be wrong. Check a place before you act."))
+        elif "POSITIVE" in notes:
             lines.append(tr("Scores rank places by their looks. They are not probabilities."))
         if "CAVEAT" in notes:
             lines.append(notes["CAVEAT"])

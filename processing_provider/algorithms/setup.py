@@ -29,6 +29,7 @@ from ..job import Job
 class Setup(Algorithm):
     step = "start"
     needs_backend = False
+    places = ("FOLDER",)
 
     def displayName(self) -> str:
         return tr("Set up OpenCity")

@@ -63,6 +63,12 @@ def test_mistakes_get_a_sentence_and_no_traceback(qgis, town_cloud, town, tmp_pa
         assert "\n" not in error
 
 
+def run_as_a_script(name, parameters):
+    import processing
+
+    return processing.run(name, parameters)
+
+
 def test_cancel_leaves_no_process_and_the_model_then_finishes_the_job(qgis, town, tmp_path):
     cloud, place = tmp_path / "shore.opencity", {"INPUT": town.mesh, "EXTENT": LAKE_SHORE}
     assert "Cancelled" in qgis.attempt("opencity:build", cancel_when="Building", OUTPUT=cloud, **place).error
@@ -70,15 +76,30 @@ def test_cancel_leaves_no_process_and_the_model_then_finishes_the_job(qgis, town
 
     outputs = {"cloud": cloud, "map": tmp_path / "map.svg"}
     outcome = qgis.run("opencity:meshtomap", PARCELS=town.parcels, POSITIVE="water", **place, **outputs)
-    layers = {layer["renderer"]: layer for layer in outcome.layers}
-    assert {kind: layer["name"] for kind, layer in layers.items()} == {
-        "singlebandpseudocolor": "water",
-        "RuleRenderer": "parcels: water",
-        "singleSymbol": "shore: outline",
+    layers = {(layer["name"], layer["renderer"]): layer for layer in outcome.layers}
+    assert set(layers) == {
+        ("water", "singleSymbol"),
+        ("parcels: water", "categorizedSymbol"),
+        ("water", "singlebandpseudocolor"),
+        ("parcels: water", "RuleRenderer"),
+        ("shore: outline", "singleSymbol"),
     }
-    seen = [row for row in layers["RuleRenderer"]["rows"] if row["score_mean"] is not None]
+    assert layers["water", "singleSymbol"]["rows"]
+    answered = layers["parcels: water", "categorizedSymbol"]["rows"]
+    assert "water" in {row["land_use"] for row in answered if row["answer"] == "yes"}
+    seen = [row for row in layers["parcels: water", "RuleRenderer"]["rows"] if row["score_mean"] is not None]
     assert max(seen, key=lambda row: row["score_mean"])["land_use"] == "water"
-    assert "Looked for: “water”" in words_of(tmp_path / "map.svg")
+    words = words_of(tmp_path / "map.svg")
+    assert "Looked for: “water”" in words
+    assert "unsure" in words
+    assert "Scores rank" not in words
+
+    # A script that knows only the first four outputs still runs, and an absent thing still gets its map.
+    outputs |= {"score": tmp_path / "score.tif", "joined": tmp_path / "joined.gpkg"}
+    given = {"PARCELS": town.parcels, "POSITIVE": "volcano", **place, **outputs}
+    results = qgis.call(run_as_a_script, "opencity:meshtomap", given)
+    assert all(results[name] == str(path) for name, path in outputs.items())
+    assert "volcano: none found" in words_of(tmp_path / "map.svg")
 
 
 def test_qgis_process_with_relative_paths(qgis, town_cloud, tmp_path):
