@@ -13,6 +13,7 @@ from opencity.io.outputs import PathLike
 from opencity.io.qml import point_style
 from opencity.options.table import ALL_SURFACES, AMONG
 from opencity.reporting import PROGRESS_BAR, Reporter
+from opencity.scoring.anchor import score_anchor
 from opencity.scoring.phrases import Prompts
 from opencity.scoring.query import Query, Scorer
 
@@ -73,5 +74,9 @@ def export_points(
             )
         if not writer.count:
             raise opened.no_values(surfaces)
-        writer.add_style(point_style(np.concatenate(sample), query.legend) if query else point_style())
+        if scorer:
+            anchor = score_anchor(scorer, opened)
+            writer.add_style(point_style(np.concatenate(sample), scorer.query.legend, anchor))
+        else:
+            writer.add_style(point_style())
     return PointsResult(path, path.with_suffix(".qml"), tags["TITLE"], writer.count)
