@@ -23,7 +23,7 @@ def score_anchor(scorer: Scorer, cloud: StoredCloud, cell_size: float = 1) -> tu
     been measured. benchmarks/ramps.py measures them.
     """
     query = scorer.query
-    leads = packaged("models")["leads"].get(cloud.manifest.model.id)
+    leads = packaged("models")["leads"].get(f"model {cloud.manifest.model.id}")
     pooled = set(scorer.levels) <= cloud.manifest.properties.pooled_levels
     if not leads or not pooled or query.compares or query.legend or cell_size > LARGEST_CELL:
         return None
