@@ -98,7 +98,7 @@ def inputs_of(job: Job, table: Destination | None = None) -> Iterator[Path]:
 
 def _is_place(job: Job, name: str) -> bool:
     """A file that is named in place of such a folder is still guarded."""
-    return name in job.algorithm.places and not os.path.isfile(job.value(name) or "")
+    return name in job.algorithm.places and not Path(job.value(name) or "").is_file()
 
 
 def read_manifest(cloud: str) -> dict[str, Any]:
