@@ -63,6 +63,20 @@ def test_debug_shows_the_traceback_before_or_after_the_command(tmp_path):
         assert "Traceback" in failed.stderr and "no such cloud" in failed.stderr.splitlines()[-1]
 
 
+def test_find_and_ask_end_with_their_result_as_an_event(town_cloud, town, tmp_path):
+    for words, expected in (
+        (["find", town_cloud, "-p", "volcano"], {"count": 0, "area_m2": 0, "sheet": None}),
+        (
+            ["ask", town_cloud, town.parcels, "-p", "water"],
+            {"columns": ["answer", "confidence"], "unseen": 0},
+        ),
+    ):
+        done = command("--json", *words, "-o", tmp_path / "a.gpkg")
+        assert (done.returncode, done.stderr) == (0, "")
+        *_, result = map(json.loads, done.stdout.splitlines())
+        assert {name: result[name] for name in expected} == expected
+
+
 @pytest.mark.parametrize("variable", ["PROJ_LIB", "PROJ_DATA"])
 def test_another_installations_proj_is_ignored(variable, foreign, tmp_path):
     inputs = [project.raster(tmp_path / "score.tif"), project.layer(tmp_path / "parcels.gpkg").path]

@@ -15,7 +15,7 @@ GUIDE = Path(__file__).parents[2] / "docs" / "python.md"
 EXPORTS = {name: getattr(opencity, name) for name in opencity.__all__ if name != "reporting"}
 METHODS = {
     f"{name}.{method}": function
-    for name in ("Cloud", "Raster", "Predictor")
+    for name in ("Cloud", "Raster", "Predictor", "Question")
     for method, function in inspect.getmembers(EXPORTS[name], inspect.isfunction)
     if function.__qualname__ == f"{name}.{method}" and not method.startswith("_") and method != "with_band"
 }

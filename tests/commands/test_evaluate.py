@@ -104,7 +104,7 @@ def test_an_event_is_a_gaussian_in_ground_metres_across_tiles(
     with bands.open_band(write_raster(tmp_path / "r.tif", np.zeros((61, 61)), cell, crs, corner), 1) as band:
         density, whole = event_density(band, np.array([[30.5, 30.5]]), np.array([3]), 50), np.zeros((61, 61))
         for window in band.windows():
-            whole[window.toslices()] = density.read(window)
+            whole[window.toslices()] = density.read(1, window)
     peak = 3 * 63.662  # 1 km² over 2π (50 m)².
     assert [whole[30, 30], whole[30, 35], whole[27, 26]] == pytest.approx(
         [peak, *[peak * 0.60653] * 2], rel=4e-3

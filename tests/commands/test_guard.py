@@ -23,6 +23,8 @@ OUTPUTS = {
     "inspect": {"output": ".tif"},
     "build": {"output": ".opencity"},
     "prepare": {"export": ""},
+    "find": {"output": ".shp", "raster": ".tif", "sheet": ".html", "save_question": ".json"},
+    "ask": {"output": ".gpkg", "save_question": ".json"},
     "score": {"output": ".tif"},
     "classify": {"output": ".tif"},
     "coverage": {"output": ".tif"},
@@ -52,6 +54,8 @@ def inputs(tmp_path_factory):
         root, a_png="a", b_png="b", years_csv="id,year", kept_npz="model", sam_pth="weights"
     )
     layers = ("vector", "area", "footprints", "truth", "labels", "features", "not_features")
+    layers += ("yes", "no", "examples")
+    question, vocabulary = project.texts(root, pools_json='{"opencity_question": 1}', things_txt="carport")
     return root, {
         "cloud": project.cloud(
             root / "a.opencity", project.mosaic(root / "a"), surface, project.model(root / "local")
@@ -66,6 +70,8 @@ def inputs(tmp_path_factory):
         "not_photo": Input(not_photo),
         "table": Input(table),
         "saved_model": Input(saved),
+        "question": Input(question),
+        "vocabulary": Input(vocabulary),
     } | {name: project.layer(root / f"{name}{'.shp' if name == 'vector' else '.gpkg'}") for name in layers}
 
 

@@ -32,6 +32,8 @@ def test_the_main_job_attempts_no_connection(town, town_cloud, tmp_path):
     for arguments in [
         ["build", town.mesh, "--extent", "550100,5800100,550110,5800110", "-o", cloud],
         ["score", cloud, "-p", "tree", "-o", tmp_path / "a.tif"],
+        ["find", cloud, "-p", "tree", "-o", tmp_path / "a.xlsx", "--sheet", tmp_path / "a.html"],
+        ["ask", cloud, town.census, "-p", "tree", "-o", tmp_path / "b.gpkg"],
         ["join", tmp_path / "a.tif", town.census, "-o", tmp_path / "a.gpkg"],
     ]:
         done = command(*arguments, before="import sys; sys.modules['torch'] = None", **environment)

@@ -58,6 +58,9 @@ def choose_options(
                 raise OpenCityError(
                     f"{layer.path}, field {field}", cause, f"Write one of: {', '.join(options.names)}."
                 )
+        if given and not any(given):
+            remedy = f"Choose the field that holds one of: {', '.join(options.names)}."
+            raise OpenCityError(f"{layer.path}, field {field}", "it is empty in every row", remedy)
         if rows := [row for row, name in enumerate(given) if name]:
             places = Places(str(layer.path), layer.title, layer.shapes_in(cloud.frame)[rows], ())
             options.learn(places, np.array([numbers[given[row]] for row in rows]), reporter)

@@ -21,7 +21,7 @@ from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.answers import yes_shares
 from opencity.scoring.evidence import Evidence
 from opencity.scoring.phrases import Prompts
-from opencity.scoring.question import Question, make_question
+from opencity.scoring.question import Question, check_question_output, make_question
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def ask(
 
     With `positive` the answer is yes or no, and the confidence is that of yes. With `options` it is one of
     them, with its confidence. The answer is NULL where the confidence is not clear enough, and both are NULL
-    for a feature that was not seen.
+    for a feature that was not seen. Where `vector` has either column, the new ones end in `_2`.
 
     Example:
         >>> list(opencity.ask(cloud, parcels, positive="tree").columns[-2:])
@@ -78,6 +78,8 @@ def ask(
         raise OpenCityError(
             "--examples", "they go with --options and --field", "For yes or no, use --yes and --no."
         )
+    if save_question:
+        check_question_output(save_question)
     opened = open_cloud(cloud)
     asked = make_question(opened, options or positive, negative, question, vocabulary, language, None)
     features = read_layer(vector, layer)

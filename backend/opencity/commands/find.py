@@ -13,7 +13,7 @@ from opencity.io.vectors.writing import write_frame
 from opencity.options.table import MIN_AREA, SHEET_COUNT
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.phrases import Prompts
-from opencity.scoring.question import Question, make_question
+from opencity.scoring.question import Question, check_question_output, make_question
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ def find(
         >>> opencity.find(cloud, "volcanoes.gpkg", "volcano").count
         0
     """
+    if save_question:
+        check_question_output(save_question)
     opened = open_cloud(cloud)
     asked = make_question(opened, positive, negative, question, vocabulary, language, threshold)
     if sheet:

@@ -16,7 +16,7 @@ from opencity.io.outputs import PathLike, check_output
 from opencity.io.vectors.gdal import GDAL_ERRORS, list_layers
 from opencity.io.vectors.shapes import from_wkb
 from opencity.io.vectors.stored import free_names
-from opencity.io.vectors.writing import DRIVERS, layer_name, write_stored
+from opencity.io.vectors.writing import DRIVERS, layer_name, write_stored, written_names
 from opencity.reporting import Reporter
 
 _NULLABLE = {pa.int32(): pd.Int32Dtype(), pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
@@ -58,9 +58,9 @@ def with_columns(layer: Layer, prefix: str, columns: Mapping[str, np.ndarray]) -
 def write_with_columns(
     layer: Layer, prefix: str, columns: Mapping[str, np.ndarray], output: Path, reporter: Reporter
 ) -> list[str]:
-    """Write `layer` to `output` with each of `columns` as `prefix + suffix`, and return those names.
+    """Write `layer` to `output` with each of `columns` as `prefix + suffix`, and return their names there.
 
-    NaN, None and masked values become NULL. Where a name is taken, the prefix gets a number.
+    NaN, None and masked values become NULL. Where a name is taken, they all get a number.
     """
     stored = layer.stored
     names = free_names(prefix, columns, stored.fields.column_names)
@@ -72,7 +72,7 @@ def write_with_columns(
         write_stored(replace(stored, fields=fields), output)
     for remark in list(dict.fromkeys(str(remark.message) for remark in remarks))[:10]:
         reporter.warn(f"{output.name}: {remark}")
-    return names
+    return written_names(fields.column_names, output)[stored.fields.num_columns :]
 
 
 def _as_arrow(values: np.ndarray) -> pa.Array:

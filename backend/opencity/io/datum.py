@@ -6,6 +6,7 @@ import numpy as np
 from pyproj import CRS, Transformer
 
 from opencity.errors import OpenCityError
+from opencity.io.names import CrsLike
 
 WGS84 = CRS.from_epsg(4326)
 WGS84_RADIUS = 6_378_137
@@ -15,7 +16,7 @@ NIL_DEGREES = 5e-5
 
 
 def check_datum_shift(
-    subject: object, source: CRS | str, target: CRS | str, point: Sequence[float], option: str
+    subject: object, source: "CrsLike", target: "CrsLike", point: Sequence[float], option: str
 ) -> None:
     """Refuse to convert coordinates where PROJ would leave out a datum shift that is not nil.
 

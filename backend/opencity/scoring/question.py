@@ -1,19 +1,27 @@
 """What `find` and `ask` look for: phrases, examples and a threshold, which can be saved for another cloud."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from opencity.cloud.reader import StoredCloud
 from opencity.cloud.records import MismatchError, from_json
 from opencity.errors import OpenCityError
-from opencity.io.outputs import PathLike, check_output, write_text
+from opencity.io.outputs import PathLike, check_output, write_text, writing
 from opencity.options.table import USUAL_THRESHOLD
+from opencity.scoring.language import ENGLISH
 from opencity.scoring.phrases import Phrases, Prompts, check_different
 from opencity.scoring.vocabulary import read_vocabulary
+from opencity.scoring.vocabulary import vocabulary as things_of
 
 FORMAT = 1
 MOST_BYTES = 500_000_000
+_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"opencity_question"')
+_START_BYTES = 100
+_REMEDY = "Choose a file that was saved with --save-question."
+_MOST_VALUE = 4
+"""An embedding has unit length, so no value of an example comes near this."""
 
 
 @dataclass(frozen=True)
@@ -61,35 +69,74 @@ class Question:
             >>> cloud.question("tree").save("trees.json").name
             'trees.json'
         """
-        output = check_output(path, [".json"])
-        if output.exists() and not output.read_bytes().startswith(b'{"opencity_question"'):
-            raise OpenCityError(output, "this file is not a saved question", "Choose another name.")
+        output = check_question_output(path)
         write_text(output, json.dumps({"opencity_question": FORMAT, **asdict(self)}))
         return output
 
 
+def check_question_output(path: PathLike) -> Path:
+    """Fail now if `path` cannot be written, or holds anything but a question, which may have been edited."""
+    output = check_output(path, [".json"])
+    if output.exists():
+        with writing(output), output.open("rb") as file:
+            start = file.read(_START_BYTES)
+        if start and not _START.match(start):
+            raise OpenCityError(output, "this file is not a saved question", "Choose another name.")
+    return output
+
+
 def read_question(path: PathLike) -> Question:
     """Return the question that `Question.save` wrote."""
-    remedy = "Choose a file that find saved with --save-question."
     try:
         with Path(path).open("rb") as file:
             content = json.loads(file.read(MOST_BYTES))
     except (OSError, ValueError, RecursionError) as error:
         cause = f"cannot be read as a question ({getattr(error, 'strerror', None) or error})"
-        raise OpenCityError(path, cause, remedy) from error
+        raise OpenCityError(path, cause, _REMEDY) from error
     version = content.pop("opencity_question", None) if isinstance(content, dict) else None
-    if not isinstance(version, int):
-        raise OpenCityError(path, "this is not a saved question", remedy)
+    if type(version) is not int or version < 1:
+        raise OpenCityError(path, "this is not a saved question", _REMEDY)
     if version > FORMAT:
         raise OpenCityError(path, f"this question has the newer format {version}", "Update OpenCity.")
     try:
         question = from_json(Question, content, "its content")
     except MismatchError as error:
-        raise OpenCityError(path, f"this question is damaged ({error})", remedy) from error
-    lengths = {len(vector) for it in question.examples for vector in (it.fine, it.broad, it.departure)}
-    if len(lengths) > 1 or not question.positive or not 0 < question.threshold < 1:
-        raise OpenCityError(path, "this question is damaged", remedy)
-    return question
+        raise _damaged(path, error) from error
+    return _checked(question, path)
+
+
+def _checked(question: Question, subject: object) -> Question:
+    """Return `question` with tidy phrases. It may have been edited, so it is checked as typed ones are."""
+    try:
+        wanted, unwanted = _phrases(question.positive, question.negative, question.language or ENGLISH)
+        things_of(question.vocabulary)
+    except OpenCityError as error:
+        raise _damaged(subject, error.cause) from error
+    if not 0 < question.threshold < 1:
+        raise _damaged(subject, "its threshold is not between 0 and 1")
+    vectors = [vector for it in question.examples for vector in (it.fine, it.broad, it.departure)]
+    if len({len(vector) for vector in vectors}) > 1:
+        raise _damaged(subject, "its examples differ in length")
+    if not all(abs(value) < _MOST_VALUE for vector in vectors for value in vector):
+        raise _damaged(subject, "an example holds a value that no embedding has")
+    return replace(
+        question, positive=list(wanted.texts), negative=list(unwanted.texts), language=wanted.language
+    )
+
+
+def _damaged(subject: object, cause: object) -> OpenCityError:
+    return OpenCityError(subject, f"this question is damaged ({cause})", _REMEDY)
+
+
+def _phrases(positive: Prompts, negative: Prompts, language: str | None) -> tuple[Phrases, Phrases]:
+    wanted = Phrases.of(positive, language)
+    unwanted = Phrases.of(negative, wanted.language)
+    if not wanted.texts:
+        raise OpenCityError(
+            "--positive", "no phrase was given", "Type what to look for, such as swimming pool."
+        )
+    check_different("--negative", wanted.texts, unwanted.texts, wanted.language)
+    return wanted, unwanted
 
 
 def make_question(
@@ -110,15 +157,12 @@ def make_question(
             "--question", "phrases were given too", "Give a saved question or phrases, not both."
         )
     if not saved:
-        wanted = Phrases.of(positive, language)
-        unwanted = Phrases.of(negative, wanted.language)
-        if not wanted.texts:
-            raise OpenCityError(
-                "--positive", "no phrase was given", "Type what to look for, such as swimming pool."
-            )
-        check_different("--negative", wanted.texts, unwanted.texts, wanted.language)
-        saved = Question(list(wanted.texts), list(unwanted.texts), wanted.language, USUAL_THRESHOLD)
-    question = saved if isinstance(saved, Question) else read_question(saved)
+        wanted, unwanted = _phrases(positive, negative, language)
+        question = Question(list(wanted.texts), list(unwanted.texts), wanted.language, USUAL_THRESHOLD)
+    elif isinstance(saved, Question):
+        question = _checked(saved, "--question")
+    else:
+        question = read_question(saved)
     if question.examples and (question.model, len(question.examples[0].fine)) != (
         cloud.manifest.model.id,
         cloud.dimensions,

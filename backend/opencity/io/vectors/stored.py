@@ -82,14 +82,17 @@ def layer_choice_error(file: VectorFile, names: Iterable[str]) -> OpenCityError:
 
 
 def free_names(prefix: str, suffixes: Iterable[str], taken: Iterable[str]) -> list[str]:
-    """Return `prefix` with each suffix; or `prefix2` and so on, until none is taken in any letter case."""
+    """Return `prefix` with each suffix; or `prefix2` and so on, until none is taken in any letter case.
+
+    Without a prefix the number goes last, as in `answer_2`.
+    """
     used = {name.casefold() for name in taken}
     suffixes = list(suffixes)
     number = 1
     names = [prefix + suffix for suffix in suffixes]
     while not used.isdisjoint(name.casefold() for name in names):
         number += 1
-        names = [f"{prefix}{number}{suffix}" for suffix in suffixes]
+        names = [f"{prefix}{number}{suffix}" if prefix else f"{suffix}_{number}" for suffix in suffixes]
     return names
 
 

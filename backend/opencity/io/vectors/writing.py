@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyogrio
+import pyproj
 import shapely
 
 from opencity.errors import OpenCityError
@@ -34,6 +35,8 @@ DRIVERS = {
     ".xlsx": "XLSX",
 }
 _NAME_BYTES = 10
+_OWN_CODE = {"authority": "OpenCity", "code": 100_000}
+"""GDAL gives a UTM zone that has no code that of the zone in metres, even where its unit is the foot."""
 _FORMULA = r"^\s*([=@]|[+-].*[^\d.,\s])"
 _SIGNED_NUMBER = r"^\s*[+-][\d.,]+([eE][+-]?\d+|\s*%)\s*$"
 
@@ -99,6 +102,11 @@ def _write_layer(stored: Stored, driver: str, target: Path | io.BytesIO) -> None
         (member,) = free_names("feature_id", [""], names)
         options[driver] = {"ID_FIELD": member}
         table = table.append_column(member, table[stored.feature_id])
+    crs = stored.crs
+    if crs and (system := pyproj.CRS(crs)).is_projected and system.to_epsg() is None:
+        options["GeoJSON"]["RFC7946"] = "YES"  # It can name a CRS only by a code, so it gets degrees.
+        if system.utm_zone and "id" not in (described := system.to_json_dict()):
+            crs = pyproj.CRS.from_json_dict(described | {"id": _OWN_CODE}).to_wkt()
     wkb = stored.wkb
     if driver != "GPKG" and stored.geometry_type == "Unknown" and wkb is not None:
         wkb = pa.array([one and with_plain_faces(one) for one in wkb.to_pylist()], pa.binary())
@@ -110,7 +118,7 @@ def _write_layer(stored: Stored, driver: str, target: Path | io.BytesIO) -> None
             driver=driver,
             geometry_name=geometry,
             geometry_type=stored.geometry_type,
-            crs=stored.crs,
+            crs=crs,
             layer_options=options[driver],
         )
 
@@ -118,7 +126,14 @@ def _write_layer(stored: Stored, driver: str, target: Path | io.BytesIO) -> None
 def _write_shapefile(stored: Stored, path: Path) -> None:
     """GDAL gives the parts lower-case endings, and loses a backslash in the name. So they are named after."""
     plain = path.with_name("layer.shp")
-    fields = stored.fields.rename_columns(_short_names(stored.fields.column_names))
+    names = stored.fields.column_names
+    short = _short_names(names)
+    if changes := [f"{name} to {cut}" for name, cut in zip(names, short, strict=True) if name != cut]:
+        warnings.warn(
+            f"A shapefile's names have ten bytes at most, so these are cut: {', '.join(changes)}.",
+            stacklevel=1,
+        )
+    fields = stored.fields.rename_columns(short)
     _write_layer(replace(stored, name=plain.stem, fields=fields), "ESRI Shapefile", plain)
     if not _is_whole(plain, stored):
         raise OSError("the shapefile came out incomplete")
@@ -126,20 +141,24 @@ def _write_shapefile(stored: Stored, path: Path) -> None:
         part.rename(path if part == plain else path.with_suffix(part.suffix))
 
 
+def written_names(names: list[str], path: Path) -> list[str]:
+    """Return what the columns `names` of a layer are called once it is written to `path`."""
+    return _short_names(names) if path.suffix.lower() == ".shp" else names
+
+
 def _short_names(names: list[str]) -> list[str]:
-    """Cut names to the ten bytes of a .dbf file. GDAL would cut through a character."""
+    """Cut names to the ten bytes of a .dbf file, and keep a number such as that of `confidence_2`.
+
+    GDAL would cut through a character.
+    """
     taken = {name.casefold() for name in names if len(name.encode()) <= _NAME_BYTES}
     short = {}
     for name in (name for name in names if len(name.encode()) > _NAME_BYTES):
-        endings = (f"_{number}" if number else "" for number in count())
+        own = re.search(r"_[0-9]{1,2}$", name)
+        endings = chain([own[0] if own else ""], (f"_{number}" for number in count(1)))
         cuts = (name.encode()[: _NAME_BYTES - len(end)].decode(errors="ignore") + end for end in endings)
         short[name] = next(cut for cut in cuts if cut.casefold() not in taken)
         taken.add(short[name].casefold())
-    if short:
-        changes = ", ".join(f"{name} to {cut}" for name, cut in short.items())
-        warnings.warn(
-            f"A shapefile's names have ten bytes at most, so these are cut: {changes}.", stacklevel=1
-        )
     return [short.get(name, name) for name in names]
 
 
