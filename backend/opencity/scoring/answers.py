@@ -17,7 +17,7 @@ from opencity.scoring.places import Places, check_seen, checked_shapes
 from opencity.scoring.question import Question
 
 MOST_OPTIONS = 32
-_SOFTNESS = 0.8
+_SOFTNESS = 0.7
 """The options' similarities are divided by this, so that their shares are about as often right."""
 _MARGIN = 3
 """An example's own option is brought to lead the others by this much."""

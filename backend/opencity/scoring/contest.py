@@ -41,6 +41,13 @@ _NEAR = 0.58
 """From this cosine, once all words are centred, a thing is too like the phrase to compete with it."""
 _QUALITY_NEAR = 0.5
 _CONTRAST_GAIN = 1.7
+_CONTRAST_LEAD = 0.6
+"""A smaller lead over a contrast is noise, of which a wide roof has some somewhere."""
+_RIVAL_MARGIN = 2.5
+_PARENT_MARGIN = 1.0
+_TOP_PARENT_MARGIN = 3.0
+"""A word as general as "roof" fits each of its kinds about as well as the kind's own."""
+_CONTRAST_MARGIN = 0.2
 _ANCHORS = 24
 
 
@@ -65,7 +72,7 @@ class Scale:
 
 
 FINDING = Scale(0.5, 4.5, 1.2)
-ASKING = Scale(0.25, 2.8, 1.8)
+ASKING = Scale(0.2, 2.8, 1.7)
 """A feature needs less evidence than a find does: it is one guess, and a city is millions."""
 
 
@@ -74,9 +81,12 @@ class Contest:
     """The vectors that a place is compared with, and how their similarities become evidence."""
 
     vectors: np.ndarray
-    """It holds (k, dimensions): the claimed words, then the rivals, then the contrasts."""
+    """It holds (k, dimensions): the claimed words, then the rivals, the parents and the contrasts."""
     claimed: int
     rivals: int
+    parents: int
+    margins: np.ndarray
+    """An outline ends where a rival, a parent or a contrast leads the phrase by its margin."""
     lead: np.ndarray
     """A dot product with this (dimensions,) is the lead over the average rival."""
 
@@ -95,7 +105,7 @@ class Contest:
             _roles(text, wanted.language, owners, words, own)
             for text, own in zip(wanted.texts, cosines, strict=False)
         ]
-        names, claimed, allies, contrasts = np.any(roles, axis=0)
+        names, claimed, allies, parents, contrasts = np.any(roles, axis=0)
         unnamed = typed[[row for row, role in enumerate(roles) if not role[0].any()]]
         rivals = known[~(claimed | allies)]
         if not len(rivals):
@@ -105,28 +115,41 @@ class Contest:
         own = np.vstack([known[claimed], unnamed])
         lead = np.vstack([known[names], unnamed]).mean(axis=0) - rivals.mean(axis=0)
         against = np.vstack([known[contrasts & ~claimed], typed[len(roles) :]])
-        return Contest(SHARPNESS * np.vstack([own, rivals, against]), len(own), len(rivals), SHARPNESS * lead)
+        wider = np.flatnonzero(parents & ~claimed)
+        margins = [
+            *[_RIVAL_MARGIN] * len(rivals),
+            *(_PARENT_MARGIN if len(owners[row].path) > 1 else _TOP_PARENT_MARGIN for row in wider),
+            *[_CONTRAST_MARGIN] * len(against),
+        ]
+        vectors = SHARPNESS * np.vstack([own, rivals, known[wider], against])
+        return Contest(
+            vectors, len(own), len(rivals), len(wider), np.array(margins, np.float32), SHARPNESS * lead
+        )
 
     def without_contrasts(self) -> "Contest":
         """Return the contest for the thing whatever its quality."""
-        return replace(self, vectors=self.vectors[: self.claimed + self.rivals])
+        others = self.rivals + self.parents
+        return replace(self, vectors=self.vectors[: self.claimed + others], margins=self.margins[:others])
 
     @property
     def bonus(self) -> float:
         """The part of a find's evidence that comes from the number of kinds."""
         return _GENERAL_BONUS * float(np.log(self.claimed))
 
-    def evidence(self, similarities: np.ndarray, scale: Scale) -> np.ndarray:
-        """Return the evidence (n,) from dot products (n, k + 1) with `vectors` and then with `lead`."""
-        own, rivals, contrasts, lead = np.split(
-            similarities, [self.claimed, self.claimed + self.rivals, -1], axis=1
-        )
+    def evidence(self, similarities: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
+        """Return the evidence (n,) from dot products (n, k + 1) with `vectors` and then with `lead`.
+
+        With it comes the leeway (n,), which is below 0 where a place is clearly more like something else. So
+        a crossing's outline does not run down the whole road.
+        """
+        ends = np.cumsum([self.claimed, self.rivals, self.parents])
+        own, rivals, _, contrasts, lead = np.split(similarities, [*ends, -1], axis=1)
         strict = _log_mean_exp(own) - _log_mean_exp(rivals) + 2 * self.bonus
         evidence = scale.strictness * strict + (1 - scale.strictness) * lead[:, 0]
-        if contrasts.size:
-            quality = own.max(axis=1) - contrasts.max(axis=1)
-            evidence = np.minimum(evidence, scale.evidence_at(_CONTRAST_GAIN * quality))
-        return evidence.astype(np.float32)
+        best = own.max(axis=1)
+        quality = best - contrasts.max(axis=1, initial=-np.inf)
+        leeway = best - (similarities[:, self.claimed : -1] - self.margins).max(axis=1)
+        return np.minimum(evidence, scale.evidence_at(_CONTRAST_GAIN * (quality - _CONTRAST_LEAD))), leeway
 
 
 def aerial_vectors(cloud: StoredCloud, texts: Sequence[str], language: str, reporter: Reporter) -> np.ndarray:
@@ -157,7 +180,7 @@ def vocabulary_captions() -> list[str]:
 def _roles(
     text: str, language: str, owners: Sequence[Thing], words: Sequence[str], cosines: np.ndarray
 ) -> np.ndarray:
-    """Return (4, words): which name the phrase, which it claims, which it spares, and which it must beat."""
+    """Return (5, words): the phrase's names, those it claims and spares, its parents and its contrasts."""
 
     def where(test: Callable[[Thing], bool]) -> np.ndarray:
         return np.array([test(thing) for thing in owners])
@@ -178,6 +201,7 @@ def _roles(
                 where(lambda it: it == same),
                 where(lambda it: it.is_within(same)),
                 allies,
+                where(same.is_within),
                 where(lambda it: _excludes(it, same)),
             ]
         )
@@ -186,13 +210,16 @@ def _roles(
     allies = where(
         lambda it: any(it.is_within(own) or own.is_within(it) or _overlaps(it, own, owners) for own in near)
     )
+    parents = where(lambda it: any(own.is_within(it) for own in near))
     if not (near and has_quality):
-        return np.array([nothing, nothing, allies, nothing])
+        return np.array([nothing, nothing, allies, parents, nothing])
     # "Old building" has to beat "building", and "blue metal roof" the other colours.
     contrasts = where(
         lambda it: it == nearest if is_general and not nearest.group else _excludes(it, nearest)
     )
-    return np.array([nothing, nothing, allies, contrasts & (cosines < least if nearest.group else True)])
+    return np.array(
+        [nothing, nothing, allies, parents, contrasts & (cosines < least if nearest.group else True)]
+    )
 
 
 def _excludes(thing: Thing, other: Thing) -> bool:

@@ -16,7 +16,9 @@ from opencity.scoring.cells import CellMeans, PointValues, slices_in
 
 _DETAIL_METRES = 6
 _CONTEXT_METRES = 28
-_GAIN = 1.8
+RANKING_GAIN = 0.7
+OUTLINING_GAIN = 1.8
+"""An outline takes more of the detail than a ranking, since only the cells near its level are changed."""
 _LEAST_VARIANCE = 20
 """Less variance of lightness, on its scale to 100, is noise."""
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32) * (100 / 255)
@@ -25,23 +27,26 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32) * (100 / 255)
 class SharpMeans(CellMeans):
     """The means of `values` on the top surfaces, of which the last is sharpened."""
 
-    def __init__(self, cloud: StoredCloud, values: PointValues, count: int, cell_size: float) -> None:
+    def __init__(
+        self, cloud: StoredCloud, values: PointValues, count: int, cell_size: float, gain: float
+    ) -> None:
         def with_light(chunk: Chunk) -> np.ndarray:
             return np.column_stack([values(chunk), chunk.colours @ _LUMA])
 
         super().__init__(cloud, with_light, count + 1, cell_size, "top")
+        self._gain = gain
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         size = self.grid.cell_size
         wider = self.clipped(window, 2 * _cells(_DETAIL_METRES, size) + _cells(_CONTEXT_METRES, size))
         means, views = super().read(wider)
-        means[-2] = _sharpened(means[-2], means[-1], size)
+        means[-2] += self._gain * _detail(means[-2], means[-1], size)
         inside = slices_in(window, wider)
         return means[:-1, *inside], views[inside]
 
 
-def _sharpened(values: np.ndarray, light: np.ndarray, cell_size: float) -> np.ndarray:
-    """Return `values` (rows, columns) with the detail of `light`. NaN stays NaN, and counts for nothing."""
+def _detail(values: np.ndarray, light: np.ndarray, cell_size: float) -> np.ndarray:
+    """Return the detail of `light`, in the units of `values` (rows, columns). NaN counts for nothing."""
     seen = np.isfinite(values)
 
     def mean(cells: np.ndarray, metres: float) -> np.ndarray:
@@ -53,7 +58,7 @@ def _sharpened(values: np.ndarray, light: np.ndarray, cell_size: float) -> np.nd
         for cells in (values, light)
     )
     slope = mean(own * guide, _CONTEXT_METRES) / (mean(guide * guide, _CONTEXT_METRES) + _LEAST_VARIANCE)
-    return values + _GAIN * slope * guide
+    return slope * guide
 
 
 def _cells(metres: float, cell_size: float) -> int:

@@ -31,6 +31,7 @@ _EXAMPLE_EXTENT = 1.8
 """An example's log odds are brought this far from even, and its extent this far from the outline's level."""
 _GENERAL_TRIM = 1.5
 """A general word's extent loses this many bonuses, since one of its many kinds fits the surroundings too."""
+_LEEWAY_GAIN = 2.5
 _EXAMPLE_RADIUS = 1.0
 
 
@@ -130,8 +131,9 @@ class Evidence:
         )
 
     def _values(self, fine: np.ndarray, broad_lead: np.ndarray) -> np.ndarray:
-        evidence = self._contest.evidence(fine, self.scale)
+        evidence, leeway = self._contest.evidence(fine, self.scale)
         extent = (evidence + broad_lead) / 2 - _GENERAL_TRIM * self._contest.bonus
+        extent = np.minimum(extent, OUTLINE_LEVEL + _LEEWAY_GAIN * leeway)
         return np.column_stack([evidence, np.minimum(extent, evidence + 1)]).astype(np.float32)
 
     @cached_property
@@ -154,6 +156,6 @@ class Evidence:
         )
         residuals = np.where(is_yes, (yes - values).clip(min=0), (no - values).clip(max=0))
         usual = self._values(self._sample @ self._vectors.T, self._sample @ self._contest.lead)
-        sure = (usual > yes).all(axis=1) | (usual < no).all(axis=1)
+        sure = np.asarray((usual > yes).all(axis=1) | (usual < no).all(axis=1))
         with threadpool_limits(1, "blas"):
             return Correction.fit(departures, residuals, self._sample, sure)

@@ -23,7 +23,7 @@ from opencity.io.raster import BLOCK, Raster
 from opencity.reporting import Reporter
 from opencity.resources import bounded_thread_map
 from opencity.scoring.cells import CellMeans
-from opencity.scoring.edges import SharpMeans
+from opencity.scoring.edges import OUTLINING_GAIN, SharpMeans
 from opencity.scoring.evidence import OUTLINE_LEVEL, Evidence
 
 _PEAK_CELLS = 4
@@ -70,7 +70,7 @@ class _Block:
 
 def find_objects(evidence: Evidence, min_area: float, reporter: Reporter) -> Objects:
     """Return the objects of `min_area` square metres or more that reach the question's threshold."""
-    means = SharpMeans(evidence.cloud, evidence.at_points(), 2, 1)
+    means = SharpMeans(evidence.cloud, evidence.at_points(), 2, 1, OUTLINING_GAIN)
     scoring, outlining = reporter.split(4, 1)
     windows = means.compute(scoring)
     least = evidence.scale.evidence_at(logit(evidence.question.threshold))
