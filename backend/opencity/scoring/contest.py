@@ -40,6 +40,8 @@ It gains this much for each factor of e in their number.
 _NEAR = 0.58
 """From this cosine, once all words are centred, a thing is too like the phrase to compete with it."""
 _QUALITY_NEAR = 0.5
+_ALMOST_SAME = 0.75
+"""From this cosine a phrase claims a quality, or "blue metal roof" would lose the plain middle of one."""
 _CONTRAST_GAIN = 1.7
 _CONTRAST_LEAD = 0.6
 """A smaller lead over a contrast is noise, of which a wide roof has some somewhere."""
@@ -210,7 +212,7 @@ def _roles(
     allies = where(
         lambda it: any(it.is_within(own) or own.is_within(it) or _overlaps(it, own, owners) for own in near)
     )
-    parents = where(lambda it: any(own.is_within(it) for own in near))
+    parents = where(lambda it: bool(near) and all(own != it and own.is_within(it) for own in near))
     if not (near and has_quality):
         return np.array([nothing, nothing, allies, parents, nothing])
     # "Old building" has to beat "building", and "blue metal roof" the other colours.
