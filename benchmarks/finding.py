@@ -1,6 +1,7 @@
 """How well `find` and `ask` do on the real scenes: `python -m benchmarks.finding [SECTION…]`.
 
-Each figure is given for all of a set and for its southern half, which no setting was chosen on.
+Figures are given for all of a set and for its southern half, to show how much they vary. The settings were
+chosen with both in view, so neither is held out.
 """
 
 from functools import cache
@@ -111,8 +112,9 @@ def examples() -> None:
         ("FLAIR", "water", water),
     ):
         errors = np.sum([_corrected(picture, phrase) for picture in pictures], axis=0)
-        rows.append([name, *(errors[[1, 3, _EXAMPLES]] / errors[0])])
-    table([["Wrong area left (target 0.6)", "1 example", "3", "10"], *rows])
+        against = np.sum([_corrected(picture, phrase, 3, only_no=True) for picture in pictures], axis=0)
+        rows.append([name, *(errors[[1, 3, _EXAMPLES]] / errors[0]), *(against[[1, 3]] / against[0])])
+    table([["Wrong area left (target 0.6)", "1 example", "3", "10", "1 counter-example", "3"], *rows])
 
 
 def reliability() -> None:
@@ -182,21 +184,23 @@ def _option_answers() -> gpd.GeoDataFrame:
     return chosen.assign(answer=chosen.answer.where(chosen.confidence >= CERTAINTY.default))
 
 
-def _corrected(picture: Path, phrase: str) -> list[int]:
+def _corrected(picture: Path, phrase: str, count: int = _EXAMPLES, only_no: bool = False) -> list[int]:
     """Return the wrong pixels with no example, and after each."""
     wanted = _wanted(picture, phrase)
     points: dict[bool, list[shapely.Point]] = {True: [], False: []}
     taken = np.zeros(wanted.shape, bool)
     errors = []
     with rasterio.open(picture) as source:
-        for _ in range(_EXAMPLES + 1):
+        for _ in range(count + 1):
             yes, no = (gpd.GeoSeries(points[side], crs=source.crs) for side in (True, False))
             wrong = (_on_pixels(_find(picture, phrase, yes=yes, no=no), source) > 0) != wanted
             errors.append(int(wrong.sum()))
             depths = [
                 ndimage.distance_transform_edt(np.pad(wrong & ~taken & side, 1))[1:-1, 1:-1]
-                for side in (wanted, ~wanted)
+                for side in (wanted & (not only_no), ~wanted)
             ]
+            if not np.any(depths):
+                continue
             row, column = np.unravel_index(np.argmax(depths[0] + depths[1]), wanted.shape)
             points[bool(wanted[row, column])].append(shapely.Point(source.xy(row, column)))
             reach = round(3 / source.res[0])

@@ -219,9 +219,10 @@ def _roles(
     contrasts = where(
         lambda it: it == nearest if is_general and not nearest.group else _excludes(it, nearest)
     )
-    return np.array(
-        [nothing, nothing, allies, parents, contrasts & (cosines < least if nearest.group else True)]
-    )
+    if nearest.group:
+        contrasts &= cosines < least
+    claimed = where(lambda it: it == nearest and bool(it.group) and cosines.max() >= _ALMOST_SAME)
+    return np.array([nothing, claimed, allies, parents, contrasts])
 
 
 def _excludes(thing: Thing, other: Thing) -> bool:

@@ -14,11 +14,12 @@ from opencity.cloud.embeddings import unit_length
 _MOST_KEPT = 300
 """Beyond this many, those that differ most from each other stand for them all."""
 _DIRECTIONS = 48
-_LOCALITY = 8
+_LOCALITY = 3.5
 """An example's say falls by a factor of e for each so many-th part of the cosine that is lost."""
 _NOISE = 0.1
-_ANCHOR_NOISE = 2
-_ANCHORS = 60
+"""It shrinks what a lone example says, so each residual is enlarged as much."""
+_ANCHOR_NOISE = 0.3
+_ANCHORS = 200
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Correction:
         anchors = anchors[_most_different(anchors, _ANCHORS)]
         known = np.vstack([unit_length(departures[kept] @ directions.T), anchors])
         noise = np.repeat([_NOISE, _ANCHOR_NOISE], [len(kept), len(anchors)])
-        targets = np.vstack([residuals[kept], np.zeros((len(anchors), residuals.shape[1]))])
+        targets = np.vstack([(1 + _NOISE) * residuals[kept], np.zeros((len(anchors), residuals.shape[1]))])
         weights = linalg.solve(_kernel(known, known) + np.diag(noise), targets, assume_a="pos")
         limits = np.array([residuals.min(axis=0, initial=0), residuals.max(axis=0, initial=0)], np.float32)
         return Correction(directions, directions @ mean, known, weights.astype(np.float32), limits)

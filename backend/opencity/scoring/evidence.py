@@ -29,6 +29,9 @@ OUTLINE_LEVEL = 1.5
 _EXAMPLE_ODDS = 2.2
 _EXAMPLE_EXTENT = 1.8
 """An example's log odds are brought this far from even, and its extent this far from the outline's level."""
+_EXAMPLE_LEEWAY = 10
+"""Where a place looks like an example, the phrase's rivals have little say in its outline."""
+_SURELY_NOT = 1.5
 _GENERAL_TRIM = 1.5
 """A general word's extent loses this many bonuses, since one of its many kinds fits the surroundings too."""
 _LEEWAY_GAIN = 2.5
@@ -116,7 +119,9 @@ class Evidence:
         def of_view(regions: Regions) -> np.ndarray:
             products = regions.similarities(broad, self._levels)
             values = self._values(regions.similarities(self._vectors, self._levels[-1:]), products[:, 0])
-            return values + correction(products[:, 1:]) if correction else values
+            if correction:
+                values += correction(products[:, 1:])
+            return np.column_stack([values[:, 0], values[:, 1:].min(axis=1)])
 
         return lambda chunk: chunk.lifted(of_view)
 
@@ -131,10 +136,11 @@ class Evidence:
         )
 
     def _values(self, fine: np.ndarray, broad_lead: np.ndarray) -> np.ndarray:
+        """Return (n, 3): the evidence, and two extents, of which the lower counts. Examples correct each."""
         evidence, leeway = self._contest.evidence(fine, self.scale)
         extent = (evidence + broad_lead) / 2 - _GENERAL_TRIM * self._contest.bonus
-        extent = np.minimum(extent, OUTLINE_LEVEL + _LEEWAY_GAIN * leeway)
-        return np.column_stack([evidence, np.minimum(extent, evidence + 1)]).astype(np.float32)
+        extents = np.minimum(extent, evidence + 1), OUTLINE_LEVEL + _LEEWAY_GAIN * leeway
+        return np.column_stack([evidence, *extents]).astype(np.float32)
 
     @cached_property
     def _sample(self) -> np.ndarray:
@@ -150,12 +156,12 @@ class Evidence:
         )
         values = self._values(fine @ self._vectors.T, broad @ self._contest.lead)
         is_yes = np.array([[example.is_yes] for example in examples])
-        yes, no = (
-            np.array([self.scale.evidence_at(side * _EXAMPLE_ODDS), OUTLINE_LEVEL + side * _EXAMPLE_EXTENT])
-            for side in (1, -1)
-        )
-        residuals = np.where(is_yes, (yes - values).clip(min=0), (no - values).clip(max=0))
+        even = np.array([self.scale.even, OUTLINE_LEVEL, OUTLINE_LEVEL])
+        step = np.array([self.scale.spread * _EXAMPLE_ODDS, _EXAMPLE_EXTENT, _EXAMPLE_LEEWAY])
+        residuals = np.where(is_yes, (even + step - values).clip(min=0), (even - step - values).clip(max=0))
+        residuals[:, 2] = residuals[:, 2].clip(min=0)
         usual = self._values(self._sample @ self._vectors.T, self._sample @ self._contest.lead)
-        sure = np.asarray((usual > yes).all(axis=1) | (usual < no).all(axis=1))
+        beyond = ((usual - even) / step)[:, :2]
+        sure = np.asarray((beyond > 1).all(axis=1) | (beyond < -_SURELY_NOT).all(axis=1))
         with threadpool_limits(1, "blas"):
             return Correction.fit(departures, residuals, self._sample, sure)
