@@ -28,6 +28,7 @@ zip:
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.headline
+	$(BIN)/python -m benchmarks.finding
 
 bench-paper: $(INSTALLED)
 	$(BIN)/python -m benchmarks.paper

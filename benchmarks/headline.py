@@ -116,14 +116,8 @@ def facades() -> None:
     table(rows)
 
 
-def picture_cloud(picture: Path, heights: bool = False) -> Path:
-    surface = ["--surface", truth.flair_surface(picture)] if heights else []
-    name = next((name for name, (path, *_) in SCENES.items() if path == picture), picture.stem)
-    return scene_cloud(name + "-heights" * heights, [picture, *surface])
-
-
 def pixel_auc(pictures: Sequence[Path], label: str, query: dict[str, Any], heights: bool = False) -> float:
-    values = [truth.on_pixels(_scored(picture_cloud(it, heights), **query), it) for it in pictures]
+    values = [truth.on_pixels(_scored(truth.picture_cloud(it, heights), **query), it) for it in pictures]
     return truth.pooled_auc(values, pictures, label)
 
 

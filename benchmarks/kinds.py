@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pyproj
 import rasterio
-from benchmarks.headline import picture_cloud
 from benchmarks.measure import labelled_points, scene_cloud, scratch, table
-from benchmarks.truth import FLAIR_CLASSES, flair_patches, labels_of, on_pixels
+from benchmarks.truth import FLAIR_CLASSES, flair_patches, labels_of, on_pixels, picture_cloud
 from scipy.stats import spearmanr
 
 import opencity

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from benchmarks.headline import picture_cloud
 from benchmarks.measure import scene_cloud, scratch, table
-from benchmarks.truth import FLAIR_CLASSES, at_points, auc, flair_patches, labels_of, on_pixels
+from benchmarks.truth import FLAIR_CLASSES, at_points, auc, flair_patches, labels_of, on_pixels, picture_cloud
 
 import opencity
 from opencity.reporting import Reporter

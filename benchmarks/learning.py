@@ -15,9 +15,8 @@ import pandas as pd
 import rasterio
 import shapely
 from benchmarks.cities import tiled_cloud
-from benchmarks.headline import picture_cloud
 from benchmarks.measure import labelled_points, plain_pass, run, scene_cloud, scratch, table
-from benchmarks.truth import flair_patches, flair_surface
+from benchmarks.truth import flair_patches, flair_surface, picture_cloud
 
 import opencity
 from opencity.reporting import Reporter
@@ -137,7 +136,7 @@ def write_squares(folder: Path, cloud: Path) -> None:
     """20,000 squares of 14 m on the cloud, 2,000 of them labelled from a score with noise added."""
     opened = opencity.open_cloud(cloud)
     rng = np.random.default_rng(0)
-    box = opened.bounds
+    box = opened.box
     centres = shapely.points(rng.uniform((box.west, box.south), (box.east, box.north), (40_000, 2)))
     gpd.GeoDataFrame(geometry=centres, crs=opened.frame.crs).to_file(folder / "centres.gpkg")
     run(["score", cloud, "--positive", "building", "-o", folder / "score.tif"])

@@ -68,7 +68,7 @@ def scores_at(cloud: Path, xy: np.ndarray, levels: list[int] | None) -> np.ndarr
 
 def well_covered(cloud: StoredCloud, xy: np.ndarray) -> np.ndarray:
     """The places within 1.5 m of a point that has a SAM segment and that at least two views see."""
-    good = [it.xyz[it.top & (it.seen >= 2) & it.has_embedding([1, 2, 3]), :2] for it in cloud.chunks()]
+    good = [it.xyz[it.top & (it.view_count >= 2) & it.has_embedding([1, 2, 3]), :2] for it in cloud.chunks()]
     return KDTree(np.vstack(good)).query(xy)[0] <= 1.5
 
 
@@ -164,7 +164,9 @@ def paper_seconds_a_square_km() -> float:
     cloud = paper_cloud("wuhan")
     options = _PAPER["options"]
     keys = sorted({key for chunk in cloud.chunks() for key in chunk.views})
-    segments = np.mean([len(load_regions(cloud.manifest.view_path(cloud.path, it)).features) for it in keys])
+    segments = np.mean(
+        [len(load_regions(cloud.manifest.view_path(cloud.path, it)).embeddings) for it in keys]
+    )
     pictures = sum(4**layer for layer in range(options["sam_crop_layers"] + 1))
     counts = [1, pictures, pictures * options["sam_points"] ** 2, round(segments)]
     seconds = time_parts(

@@ -10,9 +10,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from benchmarks.headline import picture_cloud
 from benchmarks.measure import scene_cloud, table
-from benchmarks.truth import flair_patches, labels_of
+from benchmarks.truth import flair_patches, labels_of, picture_cloud
 
 import opencity
 from opencity.reporting import Reporter

@@ -20,6 +20,7 @@ from unittest.mock import patch
 from benchmarks import deliveries
 from benchmarks.measure import DATA, ROOT, SCENES, WORK, run, scratch, table
 
+import opencity
 from opencity.building import build as pipeline
 from opencity.building.estimate import estimate, ground
 from opencity.cli import make_parser
@@ -66,7 +67,7 @@ def measure(name: str, whole: bool, folder: Path) -> list[Any]:
     """One row. It needs a process of its own, for the peak of memory."""
     options = vars(make_parser().parse_args(["inspect", *map(str, arguments_of(name))]))
     path = options.pop("source")
-    del options["json"], options["function"]
+    del options["json"], options["debug"], options["function"]
     with patch("opencity.sources.store.cache_folder", folder.joinpath):
         resolution = packaged("fast")["resolution"]
         source, opening = core_seconds(lambda: open_source(path, SourceOptions(**options), resolution))
@@ -75,7 +76,7 @@ def measure(name: str, whole: bool, folder: Path) -> list[Any]:
     extent = None if whole else middle(source)
     with patch.object(pipeline, "open_source", return_value=timed):
         built, building = core_seconds(
-            lambda: pipeline.build(path, folder / "a.opencity", extent=extent, reporter=Reporter())
+            lambda: opencity.build(path, folder / "a.opencity", extent=extent, reporter=Reporter())
         )
     views = built.views
     loading = sum(seconds for _, seconds in loads)

@@ -1,4 +1,4 @@
-"""Seams, resuming, a cluster, and large areas. `python -m benchmarks.scale [seams] [large]`."""
+"""Seams, resuming, a cluster, and large areas. `python -m benchmarks.scale [seams] [large] [finding]`."""
 
 import json
 import subprocess
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import rasterio
 from benchmarks.cities import tiled_cloud, tiled_mesh
-from benchmarks.measure import SCENES, megabytes, plain_pass, run, run_sections, scratch, table
+from benchmarks.measure import SCENES, megabytes, plain_pass, run, run_sections, scene_cloud, scratch, table
 from distributed import Client
 
 _VIEWS_BEFORE_THE_KILL = 60
@@ -53,6 +53,28 @@ def large() -> None:
         ):
             figures = f"{done.seconds:.0f}", f"{done.seconds / unit / km:,.1f}", f"{done.peak_gb:.1f}"
             rows.append([name, f"{km:.1f}", *figures, f"{megabytes(path):,.0f}"])
+    table(rows)
+
+
+def finding(square_km: float = 25) -> None:
+    """`find` beside `score` on copies of Wuhan's cloud, for a common, a rare and an absent thing."""
+    wuhan = scene_cloud("wuhan")
+    rows: list[list[Any]] = [["Phrase", "Finds", "score, s", "GB", "find, s", "GB", "Ratio (target 1.5)"]]
+    with scratch() as folder:
+        city = Path(folder, "city.opencity")
+        start = time.perf_counter()
+        area = tiled_cloud(wuhan, city, square_km)
+        print(f"Copying {area:.1f} km² took {time.perf_counter() - start:.0f} s.\n", flush=True)
+        for phrase in "building", "sports ground", "volcano":
+            jobs = [
+                [command, "-p", phrase, "--language", "en", "-o", Path(folder, name)]
+                for command, name in (("score", "a.tif"), ("find", "b.gpkg"))
+            ]
+            for command, *options in jobs:
+                run([command, wuhan, *options])  # This embeds the words, so that neither is timed doing so.
+            scored, found = (run([command, city, *options]) for command, *options in jobs)
+            figures = [f"{value:.1f}" for it in (scored, found) for value in (it.seconds, it.peak_gb)]
+            rows.append([phrase, found.result["count"], *figures, f"{found.seconds / scored.seconds:.2f}"])
     table(rows)
 
 
@@ -98,4 +120,4 @@ def _scores(cloud: Path) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    run_sections(seams, large)
+    run_sections(seams, large, finding)

@@ -15,9 +15,8 @@ import numpy as np
 import pyproj
 import rasterio
 from benchmarks.cities import tiled_cloud
-from benchmarks.headline import picture_cloud
 from benchmarks.measure import labelled_points, plain_pass, run, scene_cloud, scratch, table
-from benchmarks.truth import at_points, auc, flair_patches, labels_of
+from benchmarks.truth import at_points, auc, flair_patches, labels_of, picture_cloud
 from PIL import Image
 from scipy import ndimage
 from tests.qgis_side.session import Qgis
