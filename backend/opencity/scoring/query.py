@@ -12,7 +12,6 @@ from opencity.errors import OpenCityError
 from opencity.options import packaged
 from opencity.reporting import Reporter
 from opencity.scoring.cells import CellMeans
-from opencity.scoring.edges import RANKING_GAIN, SharpMeans
 from opencity.scoring.kinds import THINGS, Presence, Vocabulary
 from opencity.scoring.language import ENGLISH, Negation, choose_language, find_negation
 from opencity.scoring.phrases import (
@@ -182,6 +181,8 @@ class Scorer:
     def by_cell(self, cloud: StoredCloud, cell_size: float, surfaces: str) -> CellMeans:
         """Return the scores' means. The paper's method is left as it was published."""
         if self.query.sharp and surfaces == "top" and cloud.manifest.properties.pooled_levels:
+            from opencity.scoring.edges import RANKING_GAIN, SharpMeans
+
             return SharpMeans(cloud, self, 1, cell_size, RANKING_GAIN)
         return CellMeans(cloud, self, 1, cell_size, surfaces)
 
