@@ -87,7 +87,7 @@ def test_qgis_draws_the_exported_points(qgis, town_cloud, tmp_path, prompt):
     assert drawn["3d"] == "pointcloud"
     if prompt:
         assert (drawn["renderer"], "score" in drawn["attributes"]) == ("ramp", True)
-        assert lake[1] > 200 > 130 > road[1]  # The ramp runs from purple to yellow.
+        assert lake[1] > 100 > 20 > road[1]  # The ramp's green rises from 1, where there is no lead.
     else:
         assert drawn["renderer"] == "rgb"
         assert lake[2] - lake[0] > 50
