@@ -8,11 +8,11 @@ from opencity.cloud.pooling import Pooling
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
 from opencity.reporting import Reporter
-from opencity.scoring.contest import SHARPNESS, aerial_vectors
+from opencity.scoring.contest import aerial_vectors
 from opencity.scoring.correction import Correction
 from opencity.scoring.evidence import Evidence
 from opencity.scoring.examples import background_sample
-from opencity.scoring.phrases import check_different
+from opencity.scoring.phrases import SHARPNESS, check_different
 from opencity.scoring.places import Places, check_seen, checked_shapes
 from opencity.scoring.question import Question
 

@@ -20,6 +20,7 @@ from opencity.errors import OpenCityError
 from opencity.reporting import Reporter
 from opencity.scoring.language import ENGLISH
 from opencity.scoring.phrases import (
+    SHARPNESS,
     Phrases,
     caption,
     embed_groups,
@@ -28,8 +29,6 @@ from opencity.scoring.phrases import (
     word_count,
 )
 from opencity.scoring.vocabulary import Thing, vocabulary
-
-SHARPNESS = 100
 
 _CAPTION = "aerial view of {}"
 _GENERAL_BONUS = 0.35

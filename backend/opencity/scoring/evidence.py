@@ -104,7 +104,7 @@ class Evidence:
             seen = np.isfinite(fine[:, 0])
             check_seen(places, seen, self.cloud, "top", reporter)
             for pair in zip(fine[seen], broad[seen], strict=True):
-                vectors = (*pair, pair[1] - self._sample.mean(axis=0))
+                vectors = (*pair, pair[1] - self._scene_mean)
                 added.append(Example(is_yes, *(vector.astype(float).round(5).tolist() for vector in vectors)))
         if added:
             examples = [*self.question.examples, *added]
@@ -145,6 +145,10 @@ class Evidence:
     @cached_property
     def _sample(self) -> np.ndarray:
         return background_sample(self.cloud, Pooling(self._levels, _EXAMPLE_RADIUS, "top"))
+
+    @cached_property
+    def _scene_mean(self) -> np.ndarray:
+        return self._sample.mean(axis=0)
 
     @cached_property
     def _correction(self) -> Correction | None:

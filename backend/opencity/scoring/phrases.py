@@ -18,6 +18,8 @@ from opencity.scoring.language import ENGLISH, LANGUAGES, LITERAL, Negation, cho
 
 MOST_PROMPTS = 100
 MOST_LETTERS = 500
+SHARPNESS = 100
+"""SigLIP and CLIP multiply similarities by about this factor in training."""
 Prompts = Sequence[str] | str | None
 
 

@@ -14,11 +14,9 @@ from opencity.io.qml import class_style, ramp_ends, ramp_style
 from opencity.io.raster import CLASSES_TAG, Raster
 from opencity.reporting import Reporter
 from opencity.scoring.cells import CellMeans
-from opencity.scoring.phrases import Phrases, Prompts, check_different, prompt_list
+from opencity.scoring.phrases import SHARPNESS, Phrases, Prompts, check_different, prompt_list
 
 MOST_CLASSES = 32
-_SHARPNESS = 100
-"""SigLIP and CLIP multiply similarities by about this factor in training."""
 _BINS = 1 << 16
 
 
@@ -74,7 +72,7 @@ def class_raster(
 
     def read(window: Window, bands: Sequence[int]) -> list[np.ndarray]:
         values, views = means.read(window)
-        confidence = 1 / np.exp(_SHARPNESS * (values - values.max(axis=0))).sum(axis=0)
+        confidence = 1 / np.exp(SHARPNESS * (values - values.max(axis=0))).sum(axis=0)
         return [(best_class(values), confidence, views)[band] for band in bands]
 
     tags = {
