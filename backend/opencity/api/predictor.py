@@ -29,7 +29,9 @@ from opencity.io.layers import read_layer
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike, check_output
 from opencity.io.raster import Raster
-from opencity.options.table import COMMANDS, LEARNER, PREDICTED_PREFIX, QUANTITY, RADIUS, SEED
+from opencity.options.table import COMMANDS
+from opencity.options.table.layers import RADIUS, SEED
+from opencity.options.table.learning import LEARNER, PREDICTED_PREFIX, QUANTITY
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.phrases import Phrases
 

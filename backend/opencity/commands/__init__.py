@@ -12,7 +12,8 @@ from opencity.io.guard import guard
 from opencity.io.names import RasterFile, on_disk
 from opencity.io.outputs import check_output, is_free, together
 from opencity.options import Option, packaged
-from opencity.options.table import COMMANDS, NEW_RASTER
+from opencity.options.table import COMMANDS
+from opencity.options.table.layers import NEW_RASTER
 from opencity.sources.model import SourceOptions
 
 _FILE_KINDS = "model", "photo", "trained model", "question", "vocabulary"

@@ -10,7 +10,7 @@ from opencity.cloud.reader import cloud_folder
 from opencity.commands import command, source_options
 from opencity.io.names import CrsLike, LayerLike, RasterFile
 from opencity.io.outputs import PathLike
-from opencity.options.table import CHUNK_SIZE, DEVICE, METHOD
+from opencity.options.table.building import CHUNK_SIZE, DEVICE, METHOD
 from opencity.reporting import PROGRESS_BAR, Reporter
 
 

@@ -15,7 +15,8 @@ from opencity.io.names import LayerLike
 from opencity.io.outputs import PathLike
 from opencity.io.qml import ramp_style
 from opencity.io.raster import UNITS_TAG, Raster
-from opencity.options.table import BAND, BINS
+from opencity.options.table.layers import BAND
+from opencity.options.table.measuring import BINS
 from opencity.reporting import PROGRESS_BAR, Reporter
 
 _WEAK = 0.3

@@ -13,7 +13,7 @@ from opencity.io.columns import with_columns
 from opencity.io.layers import read_layer
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike, atomic_write, writing
-from opencity.options.table import RADIUS
+from opencity.options.table.layers import RADIUS
 from opencity.reporting import PROGRESS_BAR, Reporter
 
 

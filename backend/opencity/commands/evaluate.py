@@ -15,7 +15,8 @@ from opencity.io.html import write_report
 from opencity.io.names import LayerLike
 from opencity.io.outputs import PathLike
 from opencity.io.raster import UNITS_TAG, Raster
-from opencity.options.table import BAND, BINS, SIGMA
+from opencity.options.table.layers import BAND
+from opencity.options.table.measuring import BINS, SIGMA
 from opencity.reporting import PROGRESS_BAR, Reporter
 
 

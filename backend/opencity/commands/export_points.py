@@ -11,7 +11,7 @@ from opencity.commands import command
 from opencity.io.las import check_las_output, las_writer
 from opencity.io.outputs import PathLike
 from opencity.io.qml import point_style
-from opencity.options.table import ALL_SURFACES, AMONG
+from opencity.options.table.asking import ALL_SURFACES, AMONG
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.anchor import score_anchor
 from opencity.scoring.phrases import Prompts

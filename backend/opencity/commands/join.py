@@ -14,7 +14,7 @@ from opencity.io.layers import read_layer
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike
 from opencity.io.raster import Raster
-from opencity.options.table import BAND, PREFIX
+from opencity.options.table.layers import BAND, PREFIX
 from opencity.reporting import PROGRESS_BAR, Reporter
 
 

@@ -27,7 +27,8 @@ from opencity.io.html import write_report
 from opencity.io.layers import read_layer
 from opencity.io.names import LayerLike
 from opencity.io.outputs import PathLike, as_path
-from opencity.options.table import LEARNER, NEW_RASTER, PREDICTED_PREFIX, QUANTITY, RADIUS, SEED
+from opencity.options.table.layers import NEW_RASTER, RADIUS, SEED
+from opencity.options.table.learning import LEARNER, PREDICTED_PREFIX, QUANTITY
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.phrases import Phrases
 

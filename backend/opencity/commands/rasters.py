@@ -10,7 +10,7 @@ from opencity.commands import command
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike
 from opencity.io.raster import Raster
-from opencity.options.table import AMONG, CELL_SIZE, EXAMPLE_RADIUS, SURFACES
+from opencity.options.table.asking import AMONG, CELL_SIZE, EXAMPLE_RADIUS, SURFACES
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.phrases import Prompts
 

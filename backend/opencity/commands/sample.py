@@ -9,7 +9,7 @@ from opencity.commands import command
 from opencity.errors import OpenCityError
 from opencity.io.outputs import PathLike, atomic_write, check_output
 from opencity.io.vectors.writing import write_frame
-from opencity.options.table import SEED
+from opencity.options.table.layers import SEED
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.town import registers
 from opencity.town.mesh import mesh_companions, write_mesh

@@ -18,7 +18,7 @@ from opencity.io.geotiff import write_geotiff
 from opencity.io.guard import guard
 from opencity.io.html import notebook_table
 from opencity.io.outputs import PathLike, check_output
-from opencity.options.table import NEW_RASTER
+from opencity.options.table.layers import NEW_RASTER
 from opencity.reporting import Reporter
 
 if TYPE_CHECKING:

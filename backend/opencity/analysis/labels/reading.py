@@ -15,7 +15,7 @@ from opencity.errors import OpenCityError
 from opencity.io.layers import Layer, read_layer
 from opencity.io.names import VectorFile
 from opencity.io.outputs import PathLike
-from opencity.options.table import KIND, LABEL_READING
+from opencity.options.table.measuring import KIND, LABEL_READING
 from opencity.reporting import Reporter
 
 _DECIMAL_MARKS = {"point": ".", "comma": ","}

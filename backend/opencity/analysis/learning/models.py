@@ -20,7 +20,7 @@ from sklearn.neighbors import NearestNeighbors
 from opencity.analysis.labels.values import Labels
 from opencity.analysis.metrics import bin_edges, bin_means, bin_of
 from opencity.errors import OpenCityError
-from opencity.options.table import BINS
+from opencity.options.table.measuring import BINS
 
 NEIGHBOURS = 5
 _NO_SPINNING = {"OMP_WAIT_POLICY": "passive"}

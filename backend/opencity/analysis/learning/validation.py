@@ -20,7 +20,7 @@ from opencity.analysis.labels.values import Labels
 from opencity.analysis.learning.models import DUMMY, NEAREST, Learner, nearest
 from opencity.analysis.learning.uncertainty import Interval
 from opencity.analysis.metrics import bin_edges, bin_of, brier
-from opencity.options.table import BINS
+from opencity.options.table.measuring import BINS
 from opencity.reporting import Reporter
 
 FOLDS = 5

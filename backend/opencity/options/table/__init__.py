@@ -1,0 +1,8 @@
+"""Every option of every command.
+
+The checks, the command line, the dialogs and the reference are made from it.
+"""
+
+from . import asking, building, learning, measuring
+
+COMMANDS = {**building.COMMANDS, **asking.COMMANDS, **measuring.COMMANDS, **learning.COMMANDS}
