@@ -30,14 +30,17 @@ from .parameters import make_parameter, tooltip
 
 
 def group_titles() -> dict[str, str]:
-    """Return titles that are numbered, because the toolbox sorts by name and the groups are steps."""
+    """Return the toolbox's groups, one for each job. They are numbered, because it sorts them by name."""
     return {
-        "start": tr("1. Get started"),
-        "build": tr("2. Read a city"),
-        "find": tr("3. Find and count"),
-        "ask": tr("4. Score and classify"),
-        "analyse": tr("5. Join and analyse"),
-        "share": tr("6. Print and export"),
+        "prepare": tr("1. Prepare"),
+        "ask": tr("2. Ask"),
+        "measure": tr("3. Measure"),
+        "learn": tr("4. Learn"),
+        "check": tr("5. Check"),
+        "share": tr("6. Share"),
+        "paper": tr("7. The paper"),
+        "build": tr("1. Prepare"),
+        "analyse": tr("3. Measure"),
     }
 
 

@@ -21,7 +21,7 @@ class MeshToMap(QgsProcessingModelAlgorithm):
     def __init__(self) -> None:
         super().__init__()
         self.fromFile(str(FILE))
-        self.setGroup(group_titles()["start"])
+        self.setGroup(group_titles()["prepare"])
         for parameter in self.parameterDefinitions():
             parameter.setDescription(tr(parameter.description()))
             parameter.setHelp(tr(parameter.help()))
@@ -39,19 +39,20 @@ class MeshToMap(QgsProcessingModelAlgorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "The whole job in one run: builds a cloud from a mesh or an orthophoto, finds a thing, answers "
-            "for each of your parcels whether it is there, and prints both over an image of the place.\n"
-            "For a quality that comes in degrees, such as greenery, use the score and the joined layer, "
-            "which it makes too.\n"
-            "Run it again with the same cloud, and the slow step is skipped. To change the steps, open "
-            "processing_provider/meshtomap.model3, from the plugin's folder, in the Model Designer."
+            "Use it for the whole job in one run, from a mesh or an orthophoto to a printed map. Next, run "
+            "it again with the same cloud and another phrase: the slow step is then skipped.\n"
+            "It builds a cloud, finds a thing, answers for each of your parcels whether it is there, and "
+            "prints both over an image of the place. For a quality that comes in degrees, such as "
+            "greenery, use the score and the joined layer, which it makes too.\n"
+            "To change the steps, open processing_provider/meshtomap.model3, from the plugin's folder, in "
+            "the Model Designer."
         )
 
     def name(self) -> str:
         return FILE.stem
 
     def groupId(self) -> str:
-        return "start"
+        return "prepare"
 
     def createInstance(self) -> MeshToMap:
         return MeshToMap()

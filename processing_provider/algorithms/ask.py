@@ -16,7 +16,7 @@ COLUMNS = ("answer", "confidence")
 
 
 class Ask(Algorithm):
-    step = "find"
+    step = "ask"
     command = "ask"
 
     def displayName(self) -> str:
@@ -24,10 +24,11 @@ class Ask(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Copies buildings or parcels and adds two columns, answer and confidence.\n"
-            "Name a thing, such as “solar panels”, and the answer is yes where it is seen anywhere on the "
-            "feature, and else no. Or list options, such as “tiled roof” and “metal roof”, and each feature "
-            "gets one of them.\n"
+            "Use it to answer one question for each building or parcel. Next, check the unsure ones, and "
+            "print the answers with “Export a map”.\n"
+            "It copies the layer and adds two columns, answer and confidence. Name a thing, such as “solar "
+            "panels”, and the answer is yes where it is seen anywhere on the feature, and else no. Or list "
+            "options, such as “tiled roof” and “metal roof”, and each feature gets one of them.\n"
             "The answer is NULL where the model is unsure: check those yourself, and give some of them as "
             "examples. For a feature that was not seen, the confidence is NULL too."
         )

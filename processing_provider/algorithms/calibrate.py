@@ -11,7 +11,7 @@ from ..job import Job
 
 
 class Calibrate(Algorithm):
-    step = "analyse"
+    step = "paper"
     command = "calibrate"
 
     def displayName(self) -> str:
@@ -19,12 +19,14 @@ class Calibrate(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Turns a score raster into rough years, prices or densities, given some known values.\n"
-            "The lowest fifth of the scores gets the mean of the lowest fifth of the values, and so on. "
-            "So higher scores must mean higher values: for years, score “modern building” rather than "
-            "“old building”.\n"
-            "It changes the units and not the order of places. To learn from the known values, "
-            "use “Predict from a few labels”."
+            "Use it to turn a score raster into rough years, prices or densities, as the OpenCity3D paper "
+            "does, given some known values. Next, run “Check scores against the truth” with values that it "
+            "was not given.\n"
+            "The lowest fifth of the scores gets the mean of the lowest fifth of the values, and so on. So "
+            "higher scores must mean higher values: for years, score “modern building” rather than “old "
+            "building”.\n"
+            "It changes the units and not the order of places. To learn from the known values, use "
+            "“Predict from a few labels”."
         )
 
     def execute(self, job: Job) -> dict[str, Any]:

@@ -13,7 +13,10 @@ class Classify(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Gives each place the phrase that it looks most like, such as “building”, “road”, “tree” or "
-            "“water”.\n"
-            "Every place that was seen gets one of your classes, so name all that the area holds."
+            "Use it to map land cover, or classes of your own. Next, run “Join a raster to a layer” for "
+            "each zone's shares, or “Draw points to check” to learn how far the map can be trusted.\n"
+            "The preset has building, sealed, tree, low vegetation, bare ground and water. Every place "
+            "that was seen gets one class, so a list of your own must name all that the area holds.\n"
+            "To correct the map, put a few points with the right class on its mistakes, give them as "
+            "examples, and run it again."
         )

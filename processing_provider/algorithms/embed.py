@@ -8,7 +8,7 @@ from ..job import Job
 
 
 class Embed(Algorithm):
-    step = "share"
+    step = "learn"
     command = "embed"
 
     def displayName(self) -> str:
@@ -16,9 +16,10 @@ class Embed(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Writes a layer as GeoParquet, with one more column: each feature's embedding, a list of numbers "
-            "that describes how it looks. Data scientists can cluster these, or train models on them.\n"
-            "A feature that the cloud has not seen gets NULL."
+            "Use it to hand a layer to data scientists, who can cluster its features or train models of "
+            "their own on them. Next, open the file in Python or R.\n"
+            "It writes the layer as GeoParquet, with one more column: each feature's embedding, a list of "
+            "numbers that describes how it looks. A feature that the cloud has not seen gets NULL."
         )
 
     def execute(self, job: Job) -> dict[str, Any]:

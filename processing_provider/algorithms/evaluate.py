@@ -13,7 +13,7 @@ from ..job import Job
 
 
 class Evaluate(Algorithm):
-    step = "analyse"
+    step = "check"
     command = "evaluate"
 
     def displayName(self) -> str:
@@ -21,10 +21,11 @@ class Evaluate(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Measures how well a raster agrees with what you know, and writes a report with plots.\n"
+            "Use it to measure how well a score raster agrees with what you know. Next, read its report, "
+            "and try other phrases if the scores do no better than the dummy.\n"
             "Footprints with no field, and fields with two values, give ROC-AUC, best accuracy and F1. "
-            "Other numbers give the rank correlation (Spearman), F1 over quantiles, and mean errors. "
-            "Each figure stands beside that of a dummy which ignores the images.\n"
+            "Other numbers give the rank correlation (Spearman), F1 over quantiles, and mean errors. Each "
+            "figure stands beside that of a dummy which ignores the images.\n"
             "Points of events, such as accidents, can be turned into a density first."
         )
 

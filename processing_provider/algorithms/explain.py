@@ -20,7 +20,7 @@ from ..job import Job
 
 
 class Explain(Algorithm):
-    step = "ask"
+    step = "check"
     command = "explain"
 
     def displayName(self) -> str:
@@ -28,10 +28,11 @@ class Explain(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Makes a page of the images that a score rests on, with each place outlined, the best and the "
-            "worst first. Look at it before you trust a map: it shows what the model took your phrase for.\n"
-            "Choose features or click a place to see those. With neither, the best and the worst places of "
-            "the whole cloud are shown.\n"
+            "Use it to see what the model took your phrase for, before you trust a map. Next, reword the "
+            "phrase, or give the mistakes as counter-examples.\n"
+            "It makes a page of the images that a score rests on, with each place outlined, the best and "
+            "the worst first. Choose features or click a place to see those. With neither, the best and "
+            "the worst places of the whole cloud are shown.\n"
             "The images are rendered again, so the mesh or orthophoto must still be there."
         )
 

@@ -51,10 +51,11 @@ class ExportMap(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Prints a result as a PDF, PNG or SVG sheet, with title, legend, scale bar, north arrow, and a "
-            "note of the phrases, the model and whose data it shows.\n"
-            "The result keeps the style that it has in the project. With districts, each gets a page: in one "
-            "PDF, or in numbered images."
+            "Use it to print a result as a PDF, PNG or SVG sheet. Next, open the file from the link in the "
+            "log, or keep the layout to edit it by hand.\n"
+            "The sheet has a title, legend, scale bar, north arrow, and a note of the phrases, the model "
+            "and whose data it shows. The result keeps the style that it has in the project. With "
+            "districts, each gets a page: in one PDF, or in numbered images."
         )
 
     def flags(self) -> Any:

@@ -18,10 +18,10 @@ class ExportPoints(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Writes the cloud's points with their colours and CRS as a LAZ file. With a phrase, each point "
-            "also gets its score, which shows what a raster cannot: the facades.\n"
-            "QGIS first indexes the file, which takes a moment. To see it in 3D, choose View, 3D Map Views, "
-            "New 3D Map View."
+            "Use it to see a cloud in 3D, with what a raster cannot show: the facades. Next, choose View, "
+            "3D Map Views, New 3D Map View.\n"
+            "It writes the cloud's points with their colours and CRS as a LAZ file. With a phrase, each "
+            "point also gets its score. QGIS first indexes the file, which takes a moment."
         )
 
     def execute(self, job: Job) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from ..job import Job
 
 
 class Find(Algorithm):
-    step = "find"
+    step = "ask"
     command = "find"
 
     def displayName(self) -> str:
@@ -22,11 +22,11 @@ class Find(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Outlines each thing that you name, such as “swimming pool” or “blue roof”, and tells how many "
-            "there are and how large. Where there is none, the layer is empty. You may write in your own "
+            "Use it to outline, count and measure a thing that you name, such as “swimming pool” or “blue "
+            "roof”. Next, look through the sheet of images, and print the finds with “Export a map”.\n"
+            "Each find has a rank, a confidence, its area in m² and its coordinates. Where there is none, "
+            "the layer is empty. Save the finds as .xlsx or .csv for a list. You may write in your own "
             "language.\n"
-            "Each find has a rank, a confidence, its area in m² and its coordinates. Save the finds as "
-            ".xlsx or .csv for a list, and look through the sheet of images before you pass them on.\n"
             "To correct the result, put points on what was missed and on what is wrong, give them as "
             "examples and counter-examples, and run it again."
         )

@@ -12,7 +12,7 @@ from ..job import Job
 
 
 class Outline(Algorithm):
-    step = "build"
+    step = "prepare"
     command = "coverage"
 
     def displayName(self) -> str:
@@ -20,9 +20,10 @@ class Outline(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Puts on the map where a cloud lies, and how many views saw each place.\n"
-            "Scores are less sure where few views saw a place, as in narrow yards. Where none did, there is "
-            "no score at all."
+            "Use it to see where a cloud lies, and how many views saw each place. Next, ask the cloud "
+            "something with “Find things”.\n"
+            "Scores are less sure where few views saw a place, as in narrow yards. Where none did, there "
+            "is no score at all."
         )
 
     def execute(self, job: Job) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from ..job import Job
 
 
 class Predict(Algorithm):
-    step = "analyse"
+    step = "learn"
     command = "predict"
 
     def displayName(self) -> str:
@@ -26,12 +26,12 @@ class Predict(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Learns a field, such as the year of construction, from the features that have it, and "
-            "predicts it for all. Numbers and categories both work. Fifty labels or more, spread over the "
-            "city, are best.\n"
-            "Each feature gets a 90% interval or a probability, and a flag if it looks unlike all that was "
-            "learnt from. Read the report before you use the result: it says what error to expect in new "
-            "districts and between labels, and whether the images add anything.\n"
+            "Use it to fill in a field, such as the year of construction, that only some features have. "
+            "Next, read the report: it says what error to expect in new districts and between labels, and "
+            "whether the images add anything.\n"
+            "Numbers and categories both work. Fifty labels or more, spread over the city, are best. Each "
+            "feature gets a 90% interval or a probability, and a flag if it looks unlike all that was "
+            "learnt from.\n"
             "With no field, the polygons are taken for footprints that were mapped in part of the area, "
             "and the result is a raster of their probability in all of it."
         )

@@ -20,7 +20,7 @@ KEY_NAMES = ("password", "authorization", "api-key", "x-api-key")
 
 
 class Rate(Algorithm):
-    step = "ask"
+    step = "paper"
     command = "rate"
 
     def displayName(self) -> str:
@@ -29,8 +29,10 @@ class Rate(Algorithm):
     def shortHelpString(self) -> str:
         caveats = (preset for name, preset in _presets().items() if "caveat" in preset)
         return tr(
-            "Shows each view of a cloud to a chat model, asks for a rating from 0 to 10, and maps the "
-            "answers. A view is about 100 m wide, so this suits districts and not single buildings.\n"
+            "Use it to map a quality of districts from a chat model's ratings, as the OpenCity3D paper "
+            "does. Next, run “Check scores against the truth” on the result.\n"
+            "It shows each view of a cloud to the model and asks for a rating from 0 to 10. A view is "
+            "about 100 m wide, so this suits districts and not single buildings.\n"
             "<b>Images of your city go to the server that you name</b>, which may charge for each. To "
             "learn their number without sending any, set “Most images to send” to 0.\n"
             "Answers are kept, so a second run pays for nothing twice. A refusal or an unreadable answer "

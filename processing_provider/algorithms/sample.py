@@ -25,7 +25,7 @@ def layer_titles() -> dict[str, str]:
 
 
 class Sample(Algorithm):
-    step = "start"
+    step = "prepare"
     command = "sample"
 
     def displayName(self) -> str:
@@ -33,8 +33,9 @@ class Sample(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Draws a small town to try OpenCity on: a textured mesh of 300 m, with parcels, buildings, sales "
-            "and census areas. Nothing is downloaded. Next, run “Build a cloud” on its town.obj.\n"
+            "Use it to try OpenCity with no data of your own. Next, run “Build a cloud” on its town.obj.\n"
+            "It draws a small town: a textured mesh of 300 m, with parcels, buildings, sales and census "
+            "areas. Nothing is downloaded.\n"
             "The town is made up. It shows how the tools work, not how accurate they are on a real city."
         )
 

@@ -16,10 +16,11 @@ class Score(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Maps how much each place looks like a phrase, such as “tree” or “red tiled roof”. "
-            "You may write in your own language.\n"
-            "Scores rank the places of one map from less alike to more alike. They are not probabilities, "
-            "and those of two phrases cannot be compared.\n"
+            "Use it to map a quality that comes in degrees, such as “greenery” or “old building”. Next, "
+            "run “Join a raster to a layer” for a value on each parcel or street.\n"
+            "Scores rank the places of one map from less like the phrase to more like it. They are not "
+            "probabilities, and those of two phrases cannot be compared. You may write in your own "
+            "language.\n"
             "The raster's bands are the score, its percentile within the scene, and the number of views. "
             "Places that no view saw have no data.\n"
             "The evidence for each preset:"

@@ -27,7 +27,7 @@ from ..job import Job
 
 
 class Setup(Algorithm):
-    step = "start"
+    step = "prepare"
     needs_backend = False
     places = ("FOLDER",)
 
@@ -37,13 +37,14 @@ class Setup(Algorithm):
     def shortHelpString(self) -> str:
         build = choose_build("auto")
         return tr(
-            "Run this once, and again after each update of the plugin. It puts the programs and the model "
-            "that OpenCity needs into a folder of their own, and tests them. It needs no administrator "
-            "rights, and changes nothing in QGIS.\n"
-            "On this computer it downloads about {:.1f} GB, through QGIS's proxy if there is one, and takes "
-            "about {:.1f} GB of disk.\n"
-            "You may cancel and run it again: it goes on where it stopped. For a computer with no internet, "
-            "write an offline bundle on one that has it."
+            "Use it once to install what OpenCity needs, and again after each update of the plugin. Next, "
+            "run “Build a cloud” on your own data, or “Make the sample town”.\n"
+            "It puts the programs and the model into a folder of their own, and tests them. It needs no "
+            "administrator rights, and changes nothing in QGIS.\n"
+            "On this computer it downloads about {:.1f} GB, through QGIS's proxy if there is one, and "
+            "takes about {:.1f} GB of disk.\n"
+            "You may cancel and run it again: it goes on where it stopped. For a computer with no "
+            "internet, write an offline bundle on one that has it."
         ).format(build.download_gb, build.disk_gb)
 
     def initAlgorithm(self, config: Any = None) -> None:

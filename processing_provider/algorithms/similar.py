@@ -15,9 +15,9 @@ class Similar(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Maps how much each place looks like your examples, for things that are easier to show than to "
-            "name. Click a place, select some features or choose a photo; you may combine them.\n"
-            "If the map lights up something else too, give that as a counter-example and run it again.\n"
-            "Scores rank places from less alike to more alike, and are not probabilities. A place in the "
-            "cloud is a much better example than a photo."
+            "Use it to map places that look like your examples, for things that are easier to show than to "
+            "name. Next, give whatever else lights up as a counter-example, and run it again.\n"
+            "Click a place, select some features or choose a photo; you may combine them. A place in the "
+            "cloud is a much better example than a photo.\n"
+            "Scores rank places from less alike to more alike, and are not probabilities."
         )
