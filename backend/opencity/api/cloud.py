@@ -144,8 +144,13 @@ class Cloud(StoredCloud):
     @public("classify")
     def classify(
         self,
-        classes: Sequence[str],
+        classes: Prompts = None,
         *,
+        preset: str | None = None,
+        examples: "LayerLike | None" = None,
+        field: str | None = None,
+        encoding: str | None = None,
+        layer_crs: "CrsLike | None" = None,
         language: str | None = None,
         levels: Sequence[int] | None = None,
         cell_size: float = CELL_SIZE.default,
@@ -161,6 +166,10 @@ class Cloud(StoredCloud):
             >>> cloud.classify(["building", "tree", "road"]).classes
             ('building', 'tree', 'road')
         """
+        if preset:
+            from opencity.scoring.classes import land_cover_raster
+
+            return land_cover_raster(self, cell_size, surfaces, reporter)
         return class_raster(self, classes, language, levels, cell_size, surfaces, reporter)
 
     @public("similar")

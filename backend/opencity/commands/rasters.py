@@ -76,8 +76,13 @@ def score(
 def classify(
     cloud: CloudLike,
     output: PathLike,
-    classes: Sequence[str],
+    classes: Prompts = None,
     *,
+    preset: str | None = None,
+    examples: "LayerLike | None" = None,
+    field: str | None = None,
+    encoding: str | None = None,
+    layer_crs: "CrsLike | None" = None,
     language: str | None = None,
     levels: Sequence[int] | None = None,
     cell_size: float = CELL_SIZE.default,
@@ -91,7 +96,15 @@ def classify(
         'classes.qml'
     """
     raster = open_cloud(cloud).classify(
-        classes, language=language, levels=levels, cell_size=cell_size, surfaces=surfaces, reporter=reporter
+        classes,
+        preset=preset,
+        examples=examples,
+        field=field,
+        language=language,
+        levels=levels,
+        cell_size=cell_size,
+        surfaces=surfaces,
+        reporter=reporter,
     )
     return RasterResult(*written(raster, output))
 

@@ -78,18 +78,17 @@ def ramp_shader(low: float, high: float, words: Sequence[str], colours: Sequence
     return shader
 
 
-def class_style(names: Sequence[str]) -> str:
-    """Band 1 holds each class's number, from 1."""
+def class_style(names: Sequence[str], colours: Sequence[str] = ()) -> str:
+    """Return the style of the classes that band 1 numbers from 1. Without `colours` they get a fixed series."""
     root, renderer = _renderer(type="paletted")
     palette = SubElement(renderer, "colorPalette")
     for index, name in enumerate(names):
-        SubElement(
-            palette, "paletteEntry", value=str(index + 1), color=_class_colour(index), alpha="255", label=name
-        )
+        colour = colours[index] if colours else class_colour(index)
+        SubElement(palette, "paletteEntry", value=str(index + 1), color=colour, alpha="255", label=name)
     return tostring(root, encoding="unicode")
 
 
-def _class_colour(index: int) -> str:
+def class_colour(index: int) -> str:
     """Past the eighth class, the colours return darker each time."""
     darkness, own = divmod(index, len(CLASSES))
     return "#" + bytes(round(part * 0.7**darkness) for part in bytes.fromhex(CLASSES[own][1:])).hex()

@@ -178,6 +178,16 @@ THRESHOLD = Option(
     "saved question.",
     limits=(0.01, 0.99),
 )
+CLASS_EXAMPLES = (
+    Option("examples", "layer", "Examples", "Points or polygons with a class, best where the map is wrong."),
+    Option(
+        "field",
+        "field",
+        "Field with their class",
+        "It holds the name of a class in each row.",
+        parent="EXAMPLES",
+    ),
+)
 CERTAINTY = Option(
     "certainty",
     "number",
@@ -310,18 +320,28 @@ COMMANDS = {
         (CLOUD, *PHRASES, CELL_SIZE, SURFACES, LEVELS, NEW_RASTER),
     ),
     "classify": Command(
-        "Map which of several phrases each place looks most like.",
+        "Map land cover, or which of your own classes each place looks most like.",
         (
             CLOUD,
             Option(
+                "preset",
+                "loose choice",
+                "Ready classes",
+                "Land cover has building, sealed, tree, low vegetation, bare ground and water.",
+                choices={"land-cover": "Land cover"},
+            ),
+            Option(
                 "classes",
                 "text",
-                "Classes",
-                "Two or more phrases, one for each class.",
-                required=True,
+                "Or your own classes",
+                "Two or more phrases, one for each class. “green: tree; grass” makes one class of several "
+                "things, and “green #2e8b57: tree; grass” gives it a colour.",
                 many=True,
                 flags=("-c", "--classes"),
             ),
+            *CLASS_EXAMPLES,
+            ENCODING,
+            LAYER_CRS,
             LANGUAGE,
             CELL_SIZE,
             SURFACES,
