@@ -54,11 +54,12 @@ class Backend:
         )
         if status != 0 or events.result is None:
             raise QgsProcessingException(
-                reword(without_secrets(events.error or self._crash(status, events.noise)))
+                reword(without_secrets(events.error or self.crash(status, events.noise)))
             )
         return events.result
 
-    def _crash(self, status: int, noise: Sequence[str]) -> str:
+    def crash(self, status: int, noise: Sequence[str]) -> str:
+        """Return the message for a backend that ended with no result, after writing the lines `noise`."""
         if status == BAD_USAGE and noise:
             return noise[-1].partition("error: ")[2].removeprefix("argument ") or noise[-1]
         summary = tr(

@@ -1,0 +1,1 @@
+"""The search panel: a view over a backend process that stays alive."""
