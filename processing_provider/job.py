@@ -84,11 +84,17 @@ class Job:
         values: dict[str, Any] = {}
         for option in options.values():
             values |= {} if option.name in given else read_option(self, option)
-        values |= given
-        arguments = [values.pop(name) for name, option in options.items() if option.flags == ()]
-        named = {options[name].flag[2:]: value for name, value in values.items()}
-        command = str(self.algorithm.command).replace("_", "-")
-        return find_backend().call(command, arguments, named, self.feedback, secrets, self._in_dialog_words)
+        return self.call(str(self.algorithm.command), values | given, secrets)
+
+    def call(
+        self, command: str, values: Mapping[str, object], secrets: Mapping[str, str] | None = None
+    ) -> dict[str, Any]:
+        """Run any command of the backend with `values`, by their options' names, and return its result."""
+        options = COMMANDS[command].options
+        arguments = [values[name] for name, option in options.items() if option.flags == ()]
+        named = {options[name].flag[2:]: value for name, value in values.items() if options[name].flags != ()}
+        words = command.replace("_", "-")
+        return find_backend().call(words, arguments, named, self.feedback, secrets, self._in_dialog_words)
 
     def _in_dialog_words(self, message: str) -> str:
         """The user knows layers and labels, not scratch files and options."""

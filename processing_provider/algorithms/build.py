@@ -19,7 +19,7 @@ SUFFIX = ".opencity"
 
 
 class Build(Algorithm):
-    step = "build"
+    step = "prepare"
     command = "build"
 
     def displayName(self) -> str:
@@ -27,11 +27,14 @@ class Build(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Looks at a textured mesh or an orthophoto from several sides, and stores what it saw as a "
-            "cloud. This is the one slow step: minutes for each km² on a laptop. After it, any phrase takes "
-            "seconds.\n"
-            "“Inspect a source” estimates the time first. You may cancel at any moment: run it again with "
-            "the same folder and it goes on where it stopped."
+            "Use it once for each mesh or orthophoto, to make the cloud that all other tools ask. Next, type "
+            "a phrase in the search panel, or run “Find things” or “Land cover by zone”.\n"
+            "It looks at the city from several sides, and stores what it saw. This is the one slow step: "
+            "minutes for each km² on a laptop. “Inspect a source” estimates the time first. You may cancel "
+            "at any moment: run it again with the same folder and it goes on where it stopped.\n"
+            "The orthophoto may be any raster layer, such as WMS, WMTS, XYZ or ECW. Choose an extent, and "
+            "QGIS reads it into a folder beside the cloud. The provider's terms must allow you to download "
+            "and analyse the imagery. Google's do not."
         )
 
     def initAlgorithm(self, config: Any = None) -> None:

@@ -25,7 +25,7 @@ def number_titles() -> dict[str, str]:
 
 
 class Inspect(Algorithm):
-    step = "build"
+    step = "prepare"
     command = "inspect"
 
     def displayName(self) -> str:
@@ -33,10 +33,13 @@ class Inspect(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Tells where a mesh or orthophoto lies, how large it is, and about how long “Build a cloud” will "
-            "take. It lists any files that are missing.\n"
-            "Lay the preview over a map that you trust, to see that the source is in the right place. "
-            "It also makes a good backdrop."
+            "Use it to learn where a source lies and how long its build will take. Next, run “Build a "
+            "cloud”.\n"
+            "It lists any files that are missing. Lay the preview over a map that you trust, to see that the "
+            "source is in the right place. It also makes a good backdrop.\n"
+            "For a web layer, such as WMS, WMTS or XYZ, it tells how many requests the extent will take, and "
+            "fetches only a few samples. The provider's terms must allow you to download and analyse the "
+            "imagery."
         )
 
     def execute(self, job: Job) -> dict[str, Any]:
