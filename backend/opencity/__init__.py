@@ -34,6 +34,7 @@ __all__ = [
     "predict",
     "prepare",
     "rate",
+    "render",
     "reporting",
     "sample",
     "score",
@@ -67,6 +68,7 @@ if TYPE_CHECKING:
     from opencity.commands.prepare import prepare
     from opencity.commands.rasters import classify, coverage, score, similar
     from opencity.commands.rate import rate
+    from opencity.commands.render import render
     from opencity.commands.sample import sample
     from opencity.io.raster import Raster
     from opencity.scoring.question import Question

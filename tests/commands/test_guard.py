@@ -22,6 +22,7 @@ OUTPUTS = {
     "sample": {"output_dir": ""},
     "inspect": {"output": ".tif"},
     "build": {"output": ".opencity"},
+    "render": {"output": ".tif", "heights": ".tif"},
     "prepare": {"export": ""},
     "find": {"output": ".shp", "raster": ".tif", "sheet": ".html", "save_question": ".json"},
     "ask": {"output": ".gpkg", "save_question": ".json"},

@@ -95,11 +95,12 @@ def inspect(
     except OpenCityError as error:
         reporter.warn(f"A build will refuse this source. {error.message}")
     if preview:
-        from opencity.views.preview import pixel_metres, write_preview
+        from opencity.views.overhead import Overhead, preview_pixel
 
         reporter.info("Drawing the preview.")
-        metres = pixel_metres(opened.bounds, resolution)
-        write_preview(open_source(source, options, metres), metres, preview)
+        metres = preview_pixel(opened.bounds, resolution)
+        view = Overhead(open_source(source, options, metres), metres)
+        view.write_photo(view.blocks(Reporter()), preview)
     return _described(opened, texel, preview)
 
 

@@ -3,6 +3,12 @@
 The checks, the command line, the dialogs and the reference are made from it.
 """
 
-from . import asking, building, learning, measuring
+from . import asking, building, learning, measuring, rendering
 
-COMMANDS = {**building.COMMANDS, **asking.COMMANDS, **measuring.COMMANDS, **learning.COMMANDS}
+COMMANDS = {
+    **building.COMMANDS,
+    **rendering.COMMANDS,
+    **asking.COMMANDS,
+    **measuring.COMMANDS,
+    **learning.COMMANDS,
+}

@@ -1,0 +1,99 @@
+"""`render` draws a source from above. It needs no model."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from opencity.building.areas import asked_area
+from opencity.commands import command, source_options
+from opencity.errors import OpenCityError
+from opencity.io.names import CrsLike, LayerLike
+from opencity.io.outputs import PathLike, as_path
+from opencity.reporting import PROGRESS_BAR, Reporter
+from opencity.sources.opening import read_source
+from opencity.views.blanks import open_source
+from opencity.views.overhead import FINEST_METRES, Overhead, own_pixel
+from opencity.views.relief import Relief
+from opencity.views.terrain import MARGIN_METRES
+
+
+@dataclass(frozen=True)
+class Rendered:
+    output: Path
+    heights: Path | None
+    cell_size: float
+    """It is in metres."""
+    width: int
+    height: int
+
+
+@command
+def render(
+    source: PathLike,
+    output: PathLike,
+    *,
+    heights: PathLike | None = None,
+    cell_size: float | None = None,
+    crs: "CrsLike | None" = None,
+    origin: Sequence[float] | None = None,
+    up: Literal["y", "z"] | None = None,
+    surface: PathLike | None = None,
+    output_crs: "CrsLike | None" = None,
+    skip_missing: bool = False,
+    bands: Sequence[int] | None = None,
+    encoding: str | None = None,
+    extent: Sequence[float] | None = None,
+    extent_crs: "CrsLike | None" = None,
+    area: "LayerLike | None" = None,
+    layer_crs: "CrsLike | None" = None,
+    reporter: Reporter = PROGRESS_BAR,
+) -> Rendered:
+    """Write `source` as seen from straight above to the GeoTIFF `output`, so that no building leans.
+
+    Example:
+        >>> corner = 550000, 5800000, 550030, 5800030
+        >>> opencity.render("town/town.obj", "corner.tif", cell_size=0.2, extent=corner).width
+        150
+    """
+    options = source_options(
+        crs=crs,
+        origin=origin,
+        up=up,
+        surface=surface,
+        output_crs=output_crs,
+        skip_missing=skip_missing,
+        bands=bands,
+        encoding=encoding,
+    )
+    reading, drawing, measuring = reporter.split(1, 8, 2 if heights else 0.01)
+    pixel = cell_size or own_pixel(read_source(source, options, FINEST_METRES, reading))
+    opened = open_source(source, options, pixel, reading if cell_size else None)
+    if heights and opened.flat and not surface:
+        remedy = "Give its surface model with --surface, or leave out --heights."
+        raise OpenCityError(opened.path, "is an orthophoto, which has no heights", remedy)
+    for warning in opened.warnings:
+        reporter.warn(warning)
+    wanted = asked_area(opened, extent, extent_crs, area)
+    view = Overhead(opened, pixel, wanted, MARGIN_METRES if heights else 0)
+    rows, columns = view.grid.shape
+    reporter.info(f"Rendering {columns:,} × {rows:,} pixels of {pixel:g} m.")
+    _check_space(view, Path(output), as_path(heights))
+    if heights:
+        with Relief(view, Path(heights)).opened() as relief:
+            view.write_photo(relief.keep(view.blocks(drawing)), Path(output))
+            relief.write(measuring)
+    else:
+        view.write_photo(view.blocks(drawing), Path(output))
+    measuring.progress("Writing", 1)
+    return Rendered(Path(output), as_path(heights), pixel, columns, rows)
+
+
+def _check_space(view: Overhead, photo: Path, heights: Path | None) -> None:
+    """Fail now, and not after an hour. The bytes a pixel are those of the uncompressed scratch files."""
+    pixels = sum(window.width * window.height for window in view.windows)
+    for path, needed in ((photo, 4 * pixels), (heights, 12 * pixels)):
+        if path and shutil.disk_usage(path.parent).free < needed:
+            cause = f"it needs over {needed / 1e9:,.1f} GB of free space while it is written"
+            raise OpenCityError(path, cause, "Choose another disk, a larger --cell-size, or an --extent.")
