@@ -1,4 +1,7 @@
-"""Put conda-forge's QGIS into a folder, unless a recent one is installed: `fetch_qgis.py DIR`."""
+"""Put conda-forge's QGIS into a folder, unless a recent one is installed: `fetch_qgis.py DIR`.
+
+The panel is also tested in the oldest release that the plugin supports, which goes into DIR-3.40.
+"""
 
 import asyncio
 import os
@@ -9,7 +12,7 @@ import sys
 from pathlib import Path
 
 OLDEST = (3, 40)
-SPEC = "qgis=3.44"
+RECENT = (3, 44)
 
 
 def works(program: Path | str | None) -> bool:
@@ -22,26 +25,30 @@ def works(program: Path | str | None) -> bool:
     return version is not None and (int(version[1]), int(version[2])) >= OLDEST
 
 
-async def install_with_rattler(prefix: Path) -> None:
+async def install_with_rattler(prefix: Path, spec: str) -> None:
     import rattler
 
-    records = await rattler.solve(["conda-forge"], [SPEC], virtual_packages=rattler.VirtualPackage.detect())
+    records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, target_prefix=prefix)
 
 
-def fetch(prefix: Path) -> None:
-    print(f"Fetching {SPEC} from conda-forge into {prefix}", flush=True)
+def fetch(prefix: Path, release: tuple[int, int]) -> None:
+    spec = "qgis={}.{}".format(*release)
+    print(f"Fetching {spec} from conda-forge into {prefix}", flush=True)
     if micromamba := shutil.which("micromamba"):
         channel = ["--override-channels", "--channel", "conda-forge"]
         subprocess.run(
-            [micromamba, "create", "--yes", "--quiet", "--prefix", prefix, *channel, SPEC], check=True
+            [micromamba, "create", "--yes", "--quiet", "--prefix", prefix, *channel, spec], check=True
         )
     else:
-        asyncio.run(install_with_rattler(prefix))
+        asyncio.run(install_with_rattler(prefix, spec))
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).absolute()
     candidates = (folder / "bin" / "qgis_process", shutil.which("qgis_process"))
     if not os.environ.get("OPENCITY_QGIS") and not any(map(works, candidates)):
-        fetch(folder)
+        fetch(folder, RECENT)
+    oldest = Path("{}-{}.{}".format(folder, *OLDEST))
+    if not os.environ.get("OPENCITY_OLDEST_QGIS") and not works(oldest / "bin" / "qgis_process"):
+        fetch(oldest, OLDEST)
