@@ -6,11 +6,9 @@ import os
 import re
 import signal
 import sys
-import textwrap
 import traceback
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import opencity
@@ -18,7 +16,7 @@ from opencity.errors import OpenCityError
 from opencity.options import Option
 from opencity.options.checks import NUMBER_LISTS, checked
 from opencity.options.table import COMMANDS
-from opencity.reporting import JsonReporter, Reporter, TerminalReporter
+from opencity.reporting import JsonReporter, Reporter, TerminalReporter, own_standard_output
 
 _DEBUG_HELP = "Show the traceback of an error."
 _TYPES = {"integer": int, "band": int, "number": float}
@@ -97,7 +95,7 @@ def _add_option(parser: Any, option: Option) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0, 1 after an error, 2 for bad usage and 130 after Cancel."""
     options = vars(make_parser().parse_args(_attach_negative_lists(sys.argv[1:] if argv is None else argv)))
-    reporter = _json_reporter() if options.pop("json") else TerminalReporter(reword=str)
+    reporter = JsonReporter(own_standard_output()) if options.pop("json") else TerminalReporter(reword=str)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     debug = options.pop("debug")
     try:
@@ -105,25 +103,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (Exception, KeyboardInterrupt) as error:
         if debug:
             traceback.print_exc()
-        _show_error(reporter, error)
+        reporter.fail(error)
         return 130 if isinstance(error, KeyboardInterrupt) else 1
     _show_result(reporter, dataclasses.asdict(result))
     return 0
-
-
-def _describe(error: BaseException) -> str:
-    if isinstance(error, OpenCityError):
-        return error.message
-    if isinstance(error, KeyboardInterrupt):
-        return "Cancelled."
-    if isinstance(error, MemoryError):
-        return "The memory ran out. Close other programs, or try a smaller area."
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    detail = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
-    return (
-        f"This is a bug in OpenCity ({detail}, at {Path(place.filename).name}:{place.lineno}). "
-        "Please report it, with the traceback that --debug shows."
-    )
 
 
 def _numbers(option: Option, text: str) -> object:
@@ -142,23 +125,6 @@ def _attach_negative_lists(argv: Sequence[str]) -> list[str]:
         else:
             words.append(word)
     return words
-
-
-def _json_reporter() -> JsonReporter:
-    """Keep standard output for events alone: whatever a library prints goes to standard error."""
-    events = os.fdopen(os.dup(1), "w", encoding="ascii")
-    os.dup2(2, 1)
-    return JsonReporter(events)
-
-
-def _show_error(reporter: Reporter, error: BaseException) -> None:
-    """A bug's event carries its traceback, since a dialog in QGIS has no --debug."""
-    if not isinstance(reporter, JsonReporter):
-        reporter.info(f"Error: {_describe(error)}")
-    elif isinstance(error, OpenCityError | KeyboardInterrupt | MemoryError):
-        reporter.emit("error", text=_describe(error))
-    else:
-        reporter.emit("error", text=_describe(error), frames=traceback.format_tb(error.__traceback__))
 
 
 def _show_result(reporter: Reporter, result: dict[str, Any]) -> None:

@@ -1,16 +1,20 @@
 """Progress, notes and warnings on their way to the user: a terminal's bar, or JSON lines for QGIS."""
 
 import json
+import os
 import sys
+import textwrap
 import time
+import traceback
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
 
-from opencity.errors import with_keywords
+from opencity.errors import OpenCityError, with_keywords
 
 T = TypeVar("T")
 
@@ -78,6 +82,10 @@ class TerminalReporter(Reporter):
     def warn(self, text: str) -> None:
         self.info(f"Warning: {text}")
 
+    def fail(self, error: BaseException) -> None:
+        """Say why the run ends."""
+        self.info(f"Error: {_describe(error)}")
+
     def progress(self, stage: str, fraction: float) -> None:
         if self._bar is None:
             layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
@@ -110,6 +118,13 @@ class JsonReporter(Reporter):
     def warn(self, text: str) -> None:
         self.emit("warning", text=text)
 
+    def fail(self, error: BaseException) -> None:
+        """Say why the run ends. A bug's event carries its traceback, since QGIS has no --debug."""
+        if isinstance(error, OpenCityError | KeyboardInterrupt | MemoryError):
+            self.emit("error", text=_describe(error))
+        else:
+            self.emit("error", text=_describe(error), frames=traceback.format_tb(error.__traceback__))
+
     def progress(self, stage: str, fraction: float) -> None:
         self.emit("progress", stage=stage, fraction=round(fraction, 4), seconds_left=self._left(fraction))
 
@@ -123,3 +138,25 @@ class JsonReporter(Reporter):
         if fraction - before < 0.01 or now - then < 2:
             return None
         return round((now - then) / (fraction - before) * (1 - fraction))
+
+
+def own_standard_output() -> TextIO:
+    """Keep standard output for events alone: whatever a library prints goes to standard error."""
+    events = os.fdopen(os.dup(1), "w", encoding="ascii")
+    os.dup2(2, 1)
+    return events
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, OpenCityError):
+        return error.message
+    if isinstance(error, KeyboardInterrupt):
+        return "Cancelled."
+    if isinstance(error, MemoryError):
+        return "The memory ran out. Close other programs, or try a smaller area."
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    detail = textwrap.shorten(f"{type(error).__name__}: {error}", 300)
+    return (
+        f"This is a bug in OpenCity ({detail}, at {Path(place.filename).name}:{place.lineno}). "
+        "Please report it, with the traceback that --debug shows."
+    )

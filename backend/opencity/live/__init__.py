@@ -1,0 +1,1 @@
+"""The process behind the search panel. docs/panel-protocol.md describes what it is asked."""

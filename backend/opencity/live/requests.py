@@ -1,0 +1,146 @@
+"""What each request holds, checked as a command's options are."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import shapely
+
+from opencity.cloud.records import MismatchError, from_json
+from opencity.geometry import Box, Frame
+from opencity.live.server import bad_request
+from opencity.options.checks import checked
+from opencity.options.table import COMMANDS
+
+T = TypeVar("T")
+MOST_PIXELS = 16_384
+"""No screen is wider or higher."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    wkt: str
+    yes: bool
+
+
+@dataclass(frozen=True)
+class Labelled:
+    wkt: str
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The options of `find`, and the clicks."""
+
+    positive: list[str] = field(default_factory=list)
+    negative: list[str] = field(default_factory=list)
+    language: str | None = None
+    threshold: float | None = None
+    min_height: float | None = None
+    max_height: float | None = None
+    min_slope: float | None = None
+    max_slope: float | None = None
+    examples: list[Verdict] = field(default_factory=list)
+
+    def options(self) -> dict[str, Any]:
+        """Return those of the command's options that are given."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        del given["examples"]
+        return {name: checked(COMMANDS["find"].options[name], value) for name, value in given.items()}
+
+
+@dataclass(frozen=True)
+class LandCover:
+    """The options of `classify`, and the clicks."""
+
+    preset: str | None = None
+    classes: list[str] = field(default_factory=list)
+    language: str | None = None
+    examples: list[Labelled] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class View:
+    bounds: list[float]
+    pixels: list[int] = field(default_factory=lambda: [1, 1])
+
+    def box(self, frame: Frame) -> Box:
+        """Return what is in view, in the frame's metres."""
+        if len(self.bounds) != 4 or not all(map(math.isfinite, self.bounds)):
+            raise bad_request("its bounds are not four numbers")
+        box = Box(*(edge * frame.metres_per_unit for edge in self.bounds))
+        if not box.area:
+            raise bad_request("its bounds enclose nothing")
+        return box
+
+    def pixel_metres(self, frame: Frame) -> float:
+        """Return the width of a pixel on the ground."""
+        if len(self.pixels) != 2 or not all(0 < count <= MOST_PIXELS for count in self.pixels):
+            raise bad_request(f"its pixels are not two numbers from 1 to {MOST_PIXELS:,}")
+        box = self.box(frame)
+        return max((box.east - box.west) / self.pixels[0], (box.north - box.south) / self.pixels[1])
+
+
+@dataclass(frozen=True)
+class Open:
+    cloud: str
+
+
+@dataclass(frozen=True)
+class Find:
+    cloud: str
+    question: Asked
+    view: View
+    folder: str
+
+
+@dataclass(frozen=True)
+class Review:
+    cloud: str
+    question: Asked
+    view: View | None = None
+
+
+@dataclass(frozen=True)
+class Save:
+    cloud: str
+    question: Asked
+    path: str
+
+
+@dataclass(frozen=True)
+class Classify:
+    cloud: str
+    view: View
+    folder: str
+    land_cover: LandCover = LandCover()
+
+
+@dataclass(frozen=True)
+class Estimate:
+    raster: str
+    points: list[Labelled] = field(default_factory=list)
+
+
+def read_request(kind: type[T], content: dict[str, Any]) -> T:
+    """Return `content` as a request of this kind. A null stands for the default."""
+    try:
+        return from_json(kind, _without_nulls(content), "it")
+    except (MismatchError, RecursionError) as error:
+        raise bad_request(error) from error
+
+
+def shapes_of(examples: list[Verdict] | list[Labelled]) -> np.ndarray:
+    """Return the examples' shapes, in the CRS that they were given in."""
+    shapes = shapely.from_wkt(np.array([example.wkt for example in examples], object), on_invalid="ignore")
+    if shapely.is_missing(shapes).any() or not np.isfinite(shapely.get_coordinates(shapes)).all():
+        raise bad_request("an example's WKT cannot be read")
+    return shapes
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
