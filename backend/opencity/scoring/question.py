@@ -35,6 +35,8 @@ class Example:
     """This is its embedding over all regions."""
     departure: list[float]
     """This is `broad` less the mean of the scene that it lies in."""
+    place: str | None = None
+    """This is a digest of where it lies, by which a check of the map leaves the place out."""
 
 
 @dataclass(frozen=True)
