@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,22 +10,28 @@ from opencity.errors import OpenCityError
 from opencity.io.names import RasterFile
 from opencity.sources import limits
 from opencity.sources.archive import Archive
+from opencity.sources.citymodel.kinds import city_format
 from opencity.sources.files import Entry, head_and_tail, with_encoding
 from opencity.sources.formats import (
     ARCHIVES,
+    CITYGML,
+    CITYJSON,
     FORMATS,
+    I3S,
     MODELS,
     ORTHOPHOTO,
     REMEDIES,
     TILES,
-    UNREAD_BY_CONTENT,
     UNREAD_BY_SUFFIX,
     Format,
 )
+from opencity.sources.i3s.resources import is_scene_document, is_scene_piece
 from opencity.sources.place.sidecars import is_sidecar
 
 PICTURES = (".jpg", ".jpeg", ".png", ".webp")
 PLACE_FILES = (".jgw", ".jpgw", ".jpw", ".jpegw", ".pgw", ".pngw", ".wld", ".xml")
+CITY_MODELS = {"CityGML": CITYGML, "CityJSON": CITYJSON}
+_WHOLE_LAYER = "Choose the SLPK, or a folder that holds the layer's 3dSceneLayer.json."
 
 
 @dataclass(frozen=True)
@@ -42,10 +48,18 @@ def find_delivery(path: Path, encoding: str | None = None) -> Delivery:
     subject = find_entry(path, encoding)
     if subject.suffix == ".kmz" and (documents := _top_document(subject)):
         return Delivery(subject, ORTHOPHOTO, documents)
+    if subject.archive and subject.path == subject.archive.path and subject.suffix in I3S.suffixes:
+        return Delivery(subject, I3S, _in_package(subject))
     if subject.is_folder():
         return _in_folder(subject)
+    if kind := city_format(subject):
+        return Delivery(subject, CITY_MODELS[kind], [subject])
+    if is_scene_document(subject):
+        return Delivery(subject, I3S, [subject])
     if _is_tileset(subject):
         return Delivery(subject, TILES, [subject])
+    if subject.suffix in I3S.suffixes:
+        raise _packed_twice(subject)
     for each in FORMATS:
         if subject.suffix in each.suffixes:
             return Delivery(subject, each, [subject])
@@ -57,6 +71,8 @@ def find_delivery(path: Path, encoding: str | None = None) -> Delivery:
         )
     if error := refusal(subject):
         raise error
+    if is_scene_piece(subject):
+        raise OpenCityError(subject, "is only a piece of an I3S scene layer", _WHOLE_LAYER)
     if subject.suffix == ".json":
         raise OpenCityError(
             subject,
@@ -82,7 +98,7 @@ def find_entry(path: Path, encoding: str | None = None) -> Entry:
     if entry.is_folder():
         return entry
     if not entry.is_file():
-        raise OpenCityError(path, "there is no such file or folder", "Check the path. URLs are not read.")
+        raise OpenCityError(path, "there is no such file or folder", "Check the path.")
     if entry.size == 0:
         raise OpenCityError(path, "is empty", "Copy or export it again.")
     return replace(entry, archive=Archive(path)) if entry.suffix in ARCHIVES and not in_archive else entry
@@ -90,8 +106,11 @@ def find_entry(path: Path, encoding: str | None = None) -> Entry:
 
 def _in_folder(folder: Entry) -> Delivery:
     """A project's folder holds its city in several forms. The richest and most exact of them is taken."""
-    if top := _tilesets([child for child in folder.children() if child.is_file()]):
-        return _one_tileset(folder, top)
+    top = [child for child in folder.children() if child.is_file()]
+    if tilesets := _tilesets(top):
+        return _one_tileset(folder, tilesets)
+    if layers := _scene_documents(top):
+        return Delivery(folder, I3S, layers)
     files = list(_walk(folder))
     if meshes := _meshes(files, ".obj"):
         return Delivery(folder, MODELS, meshes)
@@ -99,11 +118,20 @@ def _in_folder(folder: Entry) -> Delivery:
         return _one_tileset(folder, tilesets)
     if meshes := _meshes(files, ".glb", ".gltf") or _meshes(files, ".ply"):
         return Delivery(folder, MODELS, meshes)
-    unread = {file: error for file in files if (error := refusal(file))}
-    # The TIFFs below a CityGML or CityJSON file are its textures.
-    models = {file.path.parent for file in unread if file.suffix in (".gml", ".json")}
-    if rasters := [file for file in _rasters(files) if models.isdisjoint(file.path.parents)]:
+    models = {file: kind for file in files if (kind := city_format(file))}
+    if rasters := _without_textures(folder, _rasters(files), list(models)):
         return Delivery(folder, ORTHOPHOTO, rasters)
+    if layers := _scene_packages(files) or _scene_documents(files):
+        return Delivery(folder, I3S, layers)
+    for kind, format in CITY_MODELS.items():
+        if kind in models.values():
+            return Delivery(folder, format, [file for file in models if models[file] == kind])
+    return _in_archives(folder, files)
+
+
+def _in_archives(folder: Entry, files: list[Entry]) -> Delivery:
+    """Look into the archives of a folder that holds nothing else to read, or say what it holds instead."""
+    unread = next(filter(None, map(refusal, files)), None)
     archives = [file for file in files if file.suffix in (".zip", ".3tz")]
     overlays = [file for file in files if file.suffix == ".kmz" and file.archive is None]
     if overlays and not archives and not unread:
@@ -115,9 +143,54 @@ def _in_folder(folder: Entry) -> Delivery:
         raise OpenCityError(
             folder, "holds archives and no mesh", "Unpack them into one folder, and choose that."
         )
-    raise next(iter(unread.values()), None) or OpenCityError(
-        folder, "holds no tileset, OBJ, glTF, PLY or georeferenced raster", "Choose the folder that does."
+    if any(map(is_scene_piece, files)):
+        raise OpenCityError(
+            folder, "lacks the I3S layer's own document, which says how to read the rest", _WHOLE_LAYER
+        )
+    raise unread or OpenCityError(
+        folder,
+        "holds no tileset, scene layer, OBJ, glTF, PLY, CityGML, CityJSON or georeferenced raster",
+        "Choose the folder that does.",
     )
+
+
+def _without_textures(folder: Entry, rasters: list[Entry], models: list[Entry]) -> list[Entry]:
+    """The TIFFs below a CityGML or CityJSON file, or in a folder of its appearances, are its textures."""
+    if not models:
+        return rasters
+    homes = {file.path.parent for file in models}
+    return [
+        file
+        for file in rasters
+        if homes.isdisjoint(file.path.parents)
+        and not re.search("appearance|textur", str(file.path.parent.relative_to(folder.path)), re.IGNORECASE)
+    ]
+
+
+def _scene_packages(files: list[Entry]) -> list[Entry]:
+    """Return the documents of the layers in all SLPKs, which together make up one city."""
+    packages = [file for file in files if file.suffix in I3S.suffixes]
+    if packages and packages[0].archive:
+        raise _packed_twice(packages[0])
+    return [document for file in packages for document in _in_package(find_entry(file.path, file.encoding))]
+
+
+def _in_package(package: Entry) -> list[Entry]:
+    documents = _scene_documents(_walk(package))
+    if not documents:
+        raise OpenCityError(package, "lacks 3dSceneLayer.json.gz", "Export it again.")
+    return documents
+
+
+def _packed_twice(package: Entry) -> OpenCityError:
+    return OpenCityError(
+        package, "is an archive within an archive", "Unpack the outer one, and choose the SLPK."
+    )
+
+
+def _scene_documents(files: Iterable[Entry]) -> list[Entry]:
+    """Return the shallowest ones. A layer that was unpacked in place has its document twice."""
+    return list({file.path.parent: file for file in _shallowest(files, is_scene_document)}.values())
 
 
 def _top_document(kmz: Entry) -> list[Entry]:
@@ -150,14 +223,19 @@ def _is_tileset(file: Entry) -> bool:
 
 
 def _tilesets(files: list[Entry]) -> list[Entry]:
-    """Return the shallowest ones, from `files` in the order of `_walk`."""
+    found = _shallowest(files, _is_tileset)
+    return [file for file in found if file.path.name.lower() == "tileset.json"] or found
+
+
+def _shallowest(files: Iterable[Entry], is_wanted: Callable[[Entry], bool]) -> list[Entry]:
+    """Return the shallowest of the wanted ones, from `files` in the order of `_walk`."""
     found: list[Entry] = []
     for file in files:
         if found and len(file.path.parts) > len(found[0].path.parts):
             break
-        if _is_tileset(file):
+        if is_wanted(file):
             found.append(file)
-    return [file for file in found if file.path.name.lower() == "tileset.json"] or found
+    return found
 
 
 def _one_tileset(folder: Entry, tilesets: list[Entry]) -> Delivery:
@@ -205,8 +283,5 @@ def _holds_tiles(file: Entry) -> bool:
 
 
 def refusal(file: Entry) -> OpenCityError | None:
-    name = "I3S (SLPK)" if "SceneServer" in file.path.parts else UNREAD_BY_SUFFIX.get(file.suffix)
-    if name is None and file.suffix in (".gml", ".xml", ".json", ".jsonl") and file.size:
-        content = head_and_tail(file).lower()
-        name = next((name for sign, name in UNREAD_BY_CONTENT.items() if sign in content), None)
+    name = UNREAD_BY_SUFFIX.get(file.suffix)
     return OpenCityError(file, f"is {name}, which is not read", REMEDIES[name]) if name else None

@@ -20,6 +20,8 @@ class Format:
     Its module is imported only when it is needed, with the libraries behind it.
     """
     is_mesh: bool = True
+    takes_ground: bool = False
+    """It holds buildings only, and may be given an orthophoto and a terrain model as their ground."""
 
 
 TILES = Format((".b3dm", ".cmpt", ".i3dm", ".pnts"), "opencity.sources.tiles.reader:open_tiles")
@@ -27,18 +29,22 @@ MODELS = Format((".obj", ".glb", ".gltf", ".ply"), "opencity.sources.models.read
 ORTHOPHOTO = Format(
     (".tif", ".tiff", ".jp2", ".img", ".asc"), "opencity.sources.ortho.reader:open_ortho", is_mesh=False
 )
-FORMATS = TILES, MODELS, ORTHOPHOTO
-ARCHIVES = ".zip", ".3tz", ".kmz"
-SUFFIXES = (".json", *(suffix for each in FORMATS for suffix in each.suffixes), ".vrt", ".gpkg", *ARCHIVES)
+I3S = Format((".slpk",), "opencity.sources.i3s.reader:open_scene_layers")
+CITYGML = Format((".gml", ".citygml"), "opencity.sources.citymodel.reader:open_citygml", takes_ground=True)
+CITYJSON = Format(
+    (".cityjson", ".jsonl"), "opencity.sources.citymodel.reader:open_cityjson", takes_ground=True
+)
+FORMATS = TILES, MODELS, ORTHOPHOTO, I3S, CITYGML, CITYJSON
+ARCHIVES = ".zip", ".3tz", ".kmz", *I3S.suffixes
+_BY_CONTENT = ".json", ".xml", ".gz", ".vrt", ".gpkg"
+SUFFIXES = tuple(
+    dict.fromkeys([*(suffix for each in FORMATS for suffix in each.suffixes), *_BY_CONTENT, *ARCHIVES])
+)
 """A dialog offers the files that end in these."""
 
 _EXPORT = "Ask its maker to export the same model as 3D Tiles or OBJ"
-_CITY_MODEL = "Export it with its textures to OBJ or glTF, for example with {}, or use an orthophoto."
 REMEDIES = {
-    "I3S (SLPK)": f"{_EXPORT}, or convert it with the tile-converter of loaders.gl.",
     "OSGB": f"{_EXPORT}, or convert it with osgconv of OpenSceneGraph and keep its metadata.xml.",
-    "CityGML": _CITY_MODEL.format("the 3DCityDB Importer/Exporter or FME"),
-    "CityJSON": _CITY_MODEL.format("cjio"),
     "LAS (a point cloud)": "Rasterise its colours and heights, for example with PDAL, and read them as an "
     "orthophoto with --surface.",
     "3D Tiles in SQLite": "Convert it to a folder or .3tz with 3d-tiles-tools.",
@@ -49,10 +55,7 @@ REMEDIES = {
 UNREAD_BY_SUFFIX = {
     suffix: name
     for name, suffixes in {
-        "I3S (SLPK)": ".slpk .i3s",
         "OSGB": ".osgb .s3c",
-        "CityGML": ".citygml",
-        "CityJSON": ".cityjson",
         "LAS (a point cloud)": ".las .laz",
         "3D Tiles in SQLite": ".3dtiles",
         "FBX, COLLADA or 3MX": ".fbx .dae .3mx .3mxb",
@@ -60,9 +63,4 @@ UNREAD_BY_SUFFIX = {
         "RAR, 7z or tar": ".rar .7z .tar .tgz",
     }.items()
     for suffix in suffixes.split()
-}
-UNREAD_BY_CONTENT = {
-    b"opengis.net/citygml": "CityGML",
-    b'"cityjson': "CityJSON",
-    b'"lodselection"': "I3S (SLPK)",
 }
