@@ -15,6 +15,8 @@ PYTHON = "OPENCITY_PYTHON"
 FOLDER = "OPENCITY_FOLDER"
 LAST_SOURCE = "OPENCITY_LAST_SOURCE"
 LAST_CLOUD = "OPENCITY_LAST_CLOUD"
+RECENT_CLOUDS = "OPENCITY_RECENT_CLOUDS"
+MOST_RECENT_CLOUDS = 8
 
 
 def read(name: str) -> str:
@@ -28,6 +30,14 @@ def write(name: str, value: object) -> None:
     QgsSettings().setValue(_key(name), str(value))
     if name in ProcessingConfig.settings:  # Or the Options dialog would save the old value again.
         ProcessingConfig.settings[name].read()
+    if name == LAST_CLOUD and value:
+        clouds = dict.fromkeys([str(Path(str(value)).absolute()), *recent_clouds()])
+        write(RECENT_CLOUDS, "\n".join(list(clouds)[:MOST_RECENT_CLOUDS]))
+
+
+def recent_clouds() -> list[str]:
+    """Return the clouds that were last built or asked, the newest first."""
+    return read(RECENT_CLOUDS).splitlines()
 
 
 def register() -> None:

@@ -1,11 +1,13 @@
 """Translatable strings: `xgettext --keyword=tr` finds them, and catalogues go under i18n/."""
 
 import gettext
+import re
 from functools import cache
 
 from qgis.core import QgsApplication
 
 from .files import ROOT
+from .shared.options import packaged
 
 
 def tr(text: str) -> str:
@@ -16,3 +18,10 @@ def tr(text: str) -> str:
 def catalogue() -> gettext.NullTranslations:
     """Return the catalogue in i18n/ for QGIS's language, which changes only with a restart."""
     return gettext.translation("opencity", ROOT / "i18n", [QgsApplication.locale()], fallback=True)
+
+
+def phrase_language() -> str:
+    """Return the language of QGIS, or English where phrases are not read in that."""
+    own = re.split(r"[-_@]", QgsApplication.locale())[0]
+    known = (code for code, it in packaged("languages").items() if own in (code, *it.get("aliases", ())))
+    return next(known, "en")
