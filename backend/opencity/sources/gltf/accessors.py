@@ -49,15 +49,20 @@ def real(values: np.ndarray, accessor: Json, normalised: bool = False) -> np.nda
 
 def draco(document: Document, packed: Json) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return the faces, and the stored attributes by name."""
-    content = bytes(document.view(packed["bufferView"]))
-    with limits.decoding("its Draco geometry", Exception):  # The library's errors have no narrower base.
-        mesh = DracoPy.decode(content)
-    if not isinstance(mesh, DracoPy.DracoMesh):
-        raise DamageError("its Draco geometry has no faces")
+    mesh = draco_mesh(document.view(packed["bufferView"]))
     arrays = {each["unique_id"]: each["data"] for each in mesh.attributes if each["data"] is not None}
     keys = {name: key.integer() for name, key in packed["attributes"].members().items()}
     named = {name: arrays[key] for name, key in keys.items() if key in arrays}
     return np.asarray(mesh.faces).reshape(-1, 3), named
+
+
+def draco_mesh(content: memoryview) -> DracoPy.DracoMesh:
+    packed = bytes(content)
+    with limits.decoding("its Draco geometry", Exception):  # The library's errors have no narrower base.
+        mesh = DracoPy.decode(packed)
+    if not isinstance(mesh, DracoPy.DracoMesh):
+        raise DamageError("its Draco geometry has no faces")
+    return mesh
 
 
 def _kind(accessor: Json) -> np.dtype:

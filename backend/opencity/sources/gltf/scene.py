@@ -124,6 +124,13 @@ def rtc_centre(document: Document) -> np.ndarray:
     return document.json.extension("CESIUM_RTC")["center"].numbers(3, (0, 0, 0))
 
 
+def rotation_matrix(quaternion: np.ndarray) -> np.ndarray:
+    """Return the 3 × 3 matrix of a quaternion x, y, z, w."""
+    x, y, z, w = quaternion / np.linalg.norm(quaternion)
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return np.eye(3) + 2 * w * cross + 2 * cross @ cross
+
+
 def _mode(primitive: Json) -> int:
     return primitive["mode"].integer(TRIANGLES)
 
@@ -159,9 +166,6 @@ def _node_matrix(node: Json) -> np.ndarray:
         return node["matrix"].matrix()
     matrix = translation(node["translation"].numbers(3, (0, 0, 0)))
     if node["rotation"]:
-        rotation = node["rotation"].numbers(4)
-        x, y, z, w = rotation / np.linalg.norm(rotation)
-        cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-        matrix[:3, :3] += 2 * w * cross + 2 * cross @ cross
+        matrix[:3, :3] = rotation_matrix(node["rotation"].numbers(4))
     matrix[:3, :3] *= node["scale"].numbers(3, (1, 1, 1))
     return matrix

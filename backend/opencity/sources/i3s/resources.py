@@ -2,17 +2,18 @@
 
 A service answers to those names as they are. A package adds suffixes, and a saved service may have made
 folders of them.
-
-The search for a delivery uses this module too, so it imports no decoder.
 """
 
-import os
 import posixpath
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 from opencity.sources.files import Entry, head_and_tail, printable
 from opencity.sources.limits import DamageError
+
+if TYPE_CHECKING:
+    from opencity.sources.remote.entry import RemoteEntry
 
 _JSON = ".json.gz", ".json", "", "/index.json", "/index.json.gz"
 _IMAGES = ".jpg", ".png", ".bin", ".jpeg", ".ktx2", ".bin.dds", ".dds"
@@ -41,20 +42,15 @@ class Resources:
     def find(self, name: str, endings: tuple[str, ...]) -> Entry | None:
         """Return the resource, or None if it is missing. One of a service is fetched for that."""
         if self.document.is_remote:
-            file = self.document.below(name)
+            file = self.named(name)
             return file if file.is_file() else None
         return next(filter(None, (self.document.find(self._folder + name + end) for end in endings)), None)
 
-    def expect(self, name: str) -> None:
-        """Start to fetch a service's resource that will be needed."""
+    def named(self, name: str) -> Entry:
+        """Return the resource by its bare name, for a message or to be expected. Nothing is looked up."""
         if self.document.is_remote:
-            self.document.below(name).expect()
-
-    def shown(self, name: str) -> str:
-        """Return what a message calls the resource."""
-        if self.document.is_remote:
-            return str(self.document.below(name))
-        return os.path.normpath(self.document.path.parent / printable(self._folder + name))
+            return cast("RemoteEntry", self.document).below(name)
+        return Entry(self.document.path.parent / printable(self._folder + name))
 
     def on_disk(self) -> list[Entry]:
         """Return the files of every level of detail, or the package that holds them."""
