@@ -125,7 +125,7 @@ def test_a_missing_texture_is_named_or_left_out_and_noticed_once_restored(folder
         ("scene.obj", w.obj_text().replace("mtllib", "# "), "no textures"),
         ("scene.png", texture()[:-200], "scene.png: the image is cut off"),
         ("scene.png", texture(format="JPEG")[:-200], "scene.png: the image is cut off"),
-        ("scene.png", b"DDS image", "not JPEG, PNG"),
+        ("scene.png", b"GIF image", "not JPEG, PNG"),
         ("scene.mtl", "newmtl gro", "missing: material ground of .*scene.obj"),
         ("scene.mtl", "newmtl ground\nmap_Kd gone.jpg", "gone.jpg"),
     ],

@@ -25,10 +25,13 @@ class MeshPart:
     resolution: float
 
     def load(self) -> list[Mesh]:
-        meshes = [primitive.mesh(self.resolution) for primitive in self.placed()]
+        meshes = self.meshes(self.placed())
         if not all(holds(self.bounds, mesh.vertices) for mesh in meshes):
             raise OpenCityError(self.file, "has vertices outside the box that it states", "Export it again.")
         return meshes
+
+    def meshes(self, placed: list[Primitive]) -> list[Mesh]:
+        return [primitive.mesh(self.resolution) for primitive in placed]
 
     def placed(self) -> list[Primitive]:
         return [

@@ -7,16 +7,26 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
+from PIL import (
+    BmpImagePlugin,
+    DdsImagePlugin,
+    Image,
+    JpegImagePlugin,
+    PngImagePlugin,
+    TiffImagePlugin,
+    WebPImagePlugin,
+)
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
 from opencity.sources.files import Entry
 
-Wrap = Literal["repeat", "clamp", "mirror"]
+Wrap = Literal["repeat", "clamp", "mirror", "none"]
+"""With `none` there is no data beyond the texture's edges."""
 
 KTX2 = b"\xabKTX 20\xbb"
 SHARED_BYTES = 250_000_000
@@ -30,6 +40,7 @@ _READERS: dict[bytes, Callable[[io.BytesIO], Image.Image]] = {
     b"RI": WebPImagePlugin.WebPImageFile,
     b"II": TiffImagePlugin.TiffImageFile,
     b"MM": TiffImagePlugin.TiffImageFile,
+    b"DD": DdsImagePlugin.DdsImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
 }
 
@@ -48,6 +59,10 @@ class Texture:
 
     def size(self) -> tuple[int, int]:
         """Return width and height."""
+        return self._size
+
+    @cached_property
+    def _size(self) -> tuple[int, int]:
         with limits.reading(self.file):
             content = self.content()
             if content[:8] == KTX2:
@@ -112,7 +127,7 @@ class Texture:
         if reader is None:
             raise OpenCityError(
                 self.file,
-                "the texture is not JPEG, PNG, WebP, TIFF, BMP or KTX2",
+                "the texture is not JPEG, PNG, WebP, TIFF, BMP, DDS or KTX2",
                 "Export the mesh with JPEG textures.",
             )
         stream = io.BytesIO(content)
@@ -137,20 +152,32 @@ def cut_out(pixels: np.ndarray, uv: np.ndarray, wrap: tuple[Wrap, Wrap]) -> tupl
     uv = uv.astype(np.float64)
     for axis in (0, 1):
         count = size[axis]
-        if wrap[axis] == "clamp":
+        if wrap[axis] in ("clamp", "none"):
             uv[:, axis] = uv[:, axis].clip(-1, 2)
             low[axis], high[axis] = np.clip([low[axis], high[axis]], -count - MARGIN, 2 * count + MARGIN)
             high[axis] = max(high[axis], low[axis] + 1)
         elif not 0 < high[axis] - low[axis] <= 2 * count:
             low[axis] = 0
             high[axis] = 2 * count if wrap[axis] == "mirror" else count
-        texels = _wrapped(np.arange(low[axis], high[axis]).astype(np.int64), count, wrap[axis])
-        pixels = pixels.take(texels, axis=1 - axis)
+        texels = np.arange(low[axis], high[axis]).astype(np.int64)
+        pixels = pixels.take(_wrapped(texels, count, wrap[axis]), axis=1 - axis)
+        if wrap[axis] == "none" and not (
+            -1 <= uv[:, axis].min() * count <= uv[:, axis].max() * count <= count + 1
+        ):
+            pixels = with_alpha(pixels)
+            pixels.swapaxes(0, 1 - axis)[(texels < 0) | (texels >= count), :, 3] = 0
     return pixels, ((uv * size - low) / (high - low)).astype(np.float32)
 
 
+def with_alpha(pixels: np.ndarray) -> np.ndarray:
+    """Return a copy with four channels."""
+    rgba = np.full((*pixels.shape[:2], 4), 255, np.uint8)
+    rgba[..., : pixels.shape[2]] = pixels
+    return rgba
+
+
 def _wrapped(texels: np.ndarray, count: int, wrap: Wrap) -> np.ndarray:
-    if wrap == "clamp":
+    if wrap in ("clamp", "none"):
         return texels.clip(0, count - 1)
     if wrap == "repeat":
         return texels % count

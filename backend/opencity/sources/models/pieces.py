@@ -1,6 +1,7 @@
 """A mesh file parsed once, and kept as pieces that load at the speed of the disk."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -27,6 +28,8 @@ READERS: dict[str, Callable[[References], Shape]] = {
     ".gltf": read_gltf,
     ".ply": read_ply,
 }
+_ARRAYS = "vertices", "faces", "uv", "colours"
+_FOOTING = "footing.npy"
 
 
 @dataclass(frozen=True)
@@ -38,21 +41,16 @@ class Piece:
     """There is one for each primitive."""
 
     def primitives(self) -> list[Primitive]:
-        with (
-            limits.reading(self.path, "Delete its folder, and run again."),
-            limits.decoding("an array", ValueError),
-            np.load(self.path) as stored_arrays,
-        ):
+        with _reading_stored(self.path), np.load(self.path) as stored_arrays:
             arrays = dict(stored_arrays)
+        ends = arrays["counts"].cumsum(axis=0)
+        columns = [
+            [values if len(values) else None for values in np.split(arrays[name], ends[:-1, n])]
+            for n, name in enumerate(_ARRAYS)
+        ]
         return [
-            Primitive(
-                arrays[f"vertices{n}"],
-                arrays[f"faces{n}"],
-                arrays.get(f"uv{n}"),
-                picture,
-                arrays.get(f"colours{n}"),
-            )
-            for n, picture in enumerate(self.pictures)
+            Primitive(vertices, faces, uv, picture, colours)
+            for vertices, faces, uv, colours, picture in zip(*columns, self.pictures, strict=True)
         ]
 
 
@@ -70,18 +68,40 @@ class MeshFile:
     centre: list[float] | None
     instanced: bool
     linked: list[Entry]
+    notes: Record
+    folder: Path
+    """This is where its pieces are kept."""
+
+    def footing(self) -> np.ndarray:
+        """Return `Shape.footing`, which is empty if it had none."""
+        with _reading_stored(self.folder / _FOOTING):
+            return np.load(self.folder / _FOOTING)
 
 
-def open_model(file: Entry) -> MeshFile:
+def open_model(
+    file: Entry,
+    read: Callable[[References], Shape] | None = None,
+    settings: Sequence[object] = (),
+    notes_hold: Callable[[Record], bool] = lambda _: True,
+) -> MeshFile:
+    """Open a file with `read`, or else with the reader of its suffix.
+
+    It is parsed again for other `settings`, and when `notes_hold` finds its notes out of date.
+    """
     links = References(file)
     with limits.reading(file):
-        key = ["model", file.path]
+        key = ["pieces", file.path, *settings]
         if file.size == 0:
             raise OpenCityError(file, "is empty", "Copy or export it again.")
         limits.FILE_BYTES.check(file.size, file)
-    folder, record = stored(key, partial(_convert, links), partial(_is_current, file))
-    for reference in record["links"]:
-        links.find(reference)
+    folder, record = stored(
+        key,
+        partial(_convert, read or READERS[file.suffix], file),
+        lambda folder, record: _is_current(links, folder, record) and notes_hold(record["notes"]),
+    )
+    if links.asked.keys() != record["links"].keys():  # The file is new, or has changed.
+        links = References(file)
+        _follow(links, record)
     pictures = [_picture(entry, folder, links) for entry in record["pictures"]]
     found = [
         Piece(
@@ -92,7 +112,8 @@ def open_model(file: Entry) -> MeshFile:
         for n, piece in enumerate(record["pieces"])
     ]
     facts = {
-        name: record[name] for name in ("digest", "textured", "triangles", "area", "centre", "instanced")
+        name: record[name]
+        for name in ("digest", "textured", "triangles", "area", "centre", "instanced", "notes")
     }
     return MeshFile(
         file,
@@ -100,6 +121,7 @@ def open_model(file: Entry) -> MeshFile:
         missing=links.missing + record["lacks"],
         facing=np.array(record["facing"]),
         linked=links.files,
+        folder=folder,
         **facts,
     )
 
@@ -108,12 +130,23 @@ def _stamps(links: References) -> dict[str, str | None]:
     return {reference: file.stamp if file else None for reference, file in links.asked.items()}
 
 
-def _is_current(file: Entry, folder: Path, record: Record) -> bool:
-    links = References(file)
+@contextmanager
+def _reading_stored(path: Path) -> Iterator[None]:
+    with limits.reading(path, "Delete its folder, and run again."), limits.decoding("an array", ValueError):
+        yield
+
+
+def _follow(links: References, record: Record) -> None:
     for reference in record["links"]:
         links.find(reference)
+
+
+def _is_current(links: References, folder: Path, record: Record) -> bool:
+    if record["stamp"] != links.file.stamp:
+        return False
+    _follow(links, record)
     whole = {path.name for path in folder.iterdir()} >= set(record["files"])
-    return whole and record["stamp"] == file.stamp and record["links"] == _stamps(links)
+    return whole and record["links"] == _stamps(links)
 
 
 def _picture(entry: Record, folder: Path, links: References) -> Texture | None:
@@ -121,20 +154,21 @@ def _picture(entry: Record, folder: Path, links: References) -> Texture | None:
     return Texture(file, None, tuple(entry["wrap"]), entry["opaque"]) if file else None
 
 
-def _convert(links: References, folder: Path) -> Record:
+def _convert(read: Callable[[References], Shape], file: Entry, folder: Path) -> Record:
+    links = References(file)
     stamp = links.file.stamp
     with limits.reading(links.file):
-        shape = READERS[links.file.suffix](links)
+        shape = read(links)
+    np.save(folder / _FOOTING, np.empty((0, 3)) if shape.footing is None else shape.footing)
     numbers, pictures = _keep_pictures(shape, links, folder)
     records = []
     facing = np.zeros(3)
     area = 0.0
     for n, piece in enumerate(_checked_pieces(shape, links.file)):
-        _save(piece, folder / f"{n}.npz")
-        vectors = np.concatenate([area_vectors(primitive.vertices, primitive.faces) for primitive in piece])
+        vertices, faces = _save(piece, folder / f"{n}.npz")
+        vectors = area_vectors(vertices, faces)
         facing += vectors.sum(axis=0)
         area += float(np.linalg.norm(vectors, axis=1).sum())
-        vertices = np.concatenate([primitive.vertices for primitive in piece])
         box = [vertices.min(axis=0).tolist(), vertices.max(axis=0).tolist()]
         records.append({"box": box, "pictures": [numbers.get(id(primitive.picture)) for primitive in piece]})
     return {
@@ -151,12 +185,13 @@ def _convert(links: References, folder: Path) -> Record:
         "centre": shape.centre,
         "instanced": shape.instanced,
         "lacks": list(shape.lacks),
+        "notes": shape.notes,
     }
 
 
 def _checked_pieces(shape: Shape, file: Entry) -> Iterator[list[Primitive]]:
     with limits.reading(file):
-        for piece in pieces(shape.primitives):
+        for piece in pieces(shape.primitives, shape.is_scattered):
             for primitive in piece:
                 primitive.check()
             yield piece
@@ -181,11 +216,14 @@ def _keep_pictures(shape: Shape, links: References, folder: Path) -> tuple[dict[
     return {key: number for number, key in enumerate(pictures)}, records
 
 
-def _save(piece: list[Primitive], path: Path) -> None:
-    arrays = {
-        f"{name}{n}": values
-        for n, primitive in enumerate(piece)
-        for name in ("vertices", "faces", "uv", "colours")
-        if (values := getattr(primitive, name)) is not None
-    }
-    np.savez(path, **arrays)
+def _save(piece: list[Primitive], path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Join each kind of array, as a piece may have thousands. Return its vertices and faces as one mesh."""
+    arrays = {}
+    counts = np.zeros((len(piece), len(_ARRAYS)), np.int64)
+    for column, name in enumerate(_ARRAYS):
+        every = [getattr(primitive, name) for primitive in piece]
+        counts[:, column] = [0 if values is None else len(values) for values in every]
+        arrays[name] = np.concatenate([values for values in every if values is not None] or [np.empty(0)])
+    np.savez(path, counts=counts, **arrays)
+    starts = counts[:, 0].cumsum() - counts[:, 0]
+    return arrays["vertices"], arrays["faces"] + np.repeat(starts, counts[:, 1])[:, None]

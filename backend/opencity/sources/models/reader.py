@@ -1,5 +1,6 @@
 """Mesh files as a source: one file, or the tiles of a delivery."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -10,6 +11,7 @@ from opencity.errors import OpenCityError
 from opencity.geometry import Box
 from opencity.reporting import Reporter
 from opencity.sources.delivery import Delivery
+from opencity.sources.files import Entry
 from opencity.sources.fingerprint import digest
 from opencity.sources.gaps import check_complete, untextured
 from opencity.sources.model import Source, SourceOptions
@@ -44,17 +46,8 @@ def open_models(delivery: Delivery, options: SourceOptions, resolution: float, r
     if not any(model.textured for model in models):
         raise untextured(subject, missing)
     placements = _placements(models, options)
-    parts = [
-        MeshPart(
-            f"{tile}:{number}", _bounds(piece, placement), model.file, piece.primitives, placement, resolution
-        )
-        for tile, (model, placement) in enumerate(zip(models, placements, strict=True))
-        for number, piece in enumerate(model.pieces)
-    ]
-    content = digest(
-        [model.digest, each.place.matrix.round(6).tolist()]
-        for model, each in zip(models, placements, strict=True)
-    )
+    parts = mesh_parts(models, placements, resolution)
+    content = content_digest(models, placements)
     triangles = sum(model.triangles for model in models)
     bare = [model.file.path.name for model in models if not model.textured and not model.missing]
     warnings = [f"{len(bare):,} files have no textures, such as {bare[0]}."] if bare else []
@@ -70,25 +63,46 @@ def open_models(delivery: Delivery, options: SourceOptions, resolution: float, r
     return replace(source, triangles=triangles, texel=partial(usual_texel, parts))
 
 
-def _placements(models: list[MeshFile], options: SourceOptions) -> list[Placement]:
-    """Return one a model, all in the first one's frame.
+def mesh_parts(models: list[MeshFile], placements: list[Placement], resolution: float) -> list[MeshPart]:
+    return [
+        MeshPart(
+            f"{tile}:{number}", _bounds(piece, placement), model.file, piece.primitives, placement, resolution
+        )
+        for tile, (model, placement) in enumerate(zip(models, placements, strict=True))
+        for number, piece in enumerate(model.pieces)
+    ]
 
-    Blocks of one delivery may each have their own sidecar.
-    """
-    search = SidecarSearch()
-    guess = _up_axis(models)
+
+def content_digest(models: list[MeshFile], placements: list[Placement]) -> str:
+    return digest(
+        [model.digest, each.place.matrix.round(6).tolist()]
+        for model, each in zip(models, placements, strict=True)
+    )
+
+
+def in_one_frame(
+    places: Iterable[tuple[Entry, Georeference, np.ndarray]], options: SourceOptions
+) -> list[Placement]:
+    """Return a placement for each file, its georeference and a point in it, all in the first one's frame."""
     placements: list[Placement] = []
     known: dict[str, Placement] = {}
-    for model in models:
-        point = model.pieces[0].box.mean(axis=0)
-        place = _georeference(model, point, options, guess, search)
-        key = digest([place.crs.srs, place.matrix.tolist(), [str(file) for file in place.sidecars]])
+    for file, place, point in places:
+        key = digest([place.crs.srs, place.matrix.tolist(), [str(sidecar) for sidecar in place.sidecars]])
         if key not in known:
-            known[key] = Placement(
-                model.file, place, point, options, placements[0].frame if placements else None
-            )
+            known[key] = Placement(file, place, point, options, placements[0].frame if placements else None)
         placements.append(known[key])
     return placements
+
+
+def _placements(models: list[MeshFile], options: SourceOptions) -> list[Placement]:
+    """Return one a model. Blocks of one delivery may each have their own sidecar."""
+    search = SidecarSearch()
+    guess = _up_axis(models)
+    points = ((model, model.pieces[0].box.mean(axis=0)) for model in models)
+    return in_one_frame(
+        ((model.file, _georeference(model, point, options, guess, search), point) for model, point in points),
+        options,
+    )
 
 
 def _georeference(

@@ -1,6 +1,7 @@
 """One mesh file in memory, as each format's reader hands it over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,12 @@ class Shape:
     """It says what it names and its files do not hold."""
     instanced: bool = False
     """It holds instanced models, which were passed over."""
+    is_scattered: bool = False
+    """It is buildings with nothing between them, so even a few triangles may lie far apart."""
+    footing: np.ndarray | None = None
+    """It holds (n, 3) points on the terrain under such buildings."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """This is what else its reader needs each time that the file is opened, as JSON can hold it."""
 
 
 def indexed_primitive(

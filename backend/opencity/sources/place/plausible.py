@@ -1,5 +1,7 @@
 """Refusing coordinates that cannot be meant in their CRS, before they make a misplaced map."""
 
+from functools import lru_cache
+
 import numpy as np
 from pyproj import CRS, Transformer
 
@@ -15,8 +17,13 @@ UTM_MARGIN_DEGREES = 13
 
 def longitude_latitude(crs: CRS, x: float, y: float) -> tuple[float, float]:
     """Return them in WGS 84, or numbers that are not finite where the CRS does not reach."""
-    longitude, latitude = Transformer.from_crs(crs, 4326, always_xy=True).transform(x, y)
+    longitude, latitude = _to_degrees(crs).transform(x, y)
     return longitude, latitude
+
+
+@lru_cache(maxsize=16)
+def _to_degrees(crs: CRS) -> Transformer:
+    return Transformer.from_crs(crs, 4326, always_xy=True)
 
 
 def check_plausible(subject: object, crs: CRS, x: float, y: float, offset_known: bool) -> None:
@@ -25,9 +32,9 @@ def check_plausible(subject: object, crs: CRS, x: float, y: float, offset_known:
     offset = "An offset is probably missing: give it with --origin X,Y,Z"
     from_zero = np.hypot(x, y) * crs.axis_info[0].unit_conversion_factor if crs.is_projected else np.inf
     near_zero = from_zero < NEAR_ZERO_METRES
-    if not _within(crs, x, y, strictly=near_zero):
+    if not is_within(crs, x, y, strictly=near_zero):
         remedy = f"{offset}, or check the CRS."
-        if not near_zero and _within(crs, y, x):
+        if not near_zero and is_within(crs, y, x):
             remedy = (
                 "They would fit with east and north swapped: give east first, whatever the CRS's own order."
             )
@@ -38,7 +45,8 @@ def check_plausible(subject: object, crs: CRS, x: float, y: float, offset_known:
         )
 
 
-def _within(crs: CRS, x: float, y: float, strictly: bool = False) -> bool:
+def is_within(crs: CRS, x: float, y: float, strictly: bool = False) -> bool:
+    """Return whether a point lies in the CRS's area of use, or unless `strictly` near it."""
     longitude, latitude = longitude_latitude(crs, x, y)
     if not (abs(longitude) <= 360 and abs(latitude) <= 90):
         return False
