@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ParamSpec, TypeVar
 
+from opencity.io.addresses import named_addresses
 from opencity.io.names import VectorFile
 from opencity.io.proj_data import own_proj_data
 from opencity.options import Option
-from opencity.options.checks import checked
+from opencity.options.checks import SOURCE_NAMES, checked
 from opencity.options.table import COMMANDS
 from opencity.reporting import PROGRESS_BAR, TerminalReporter
 
@@ -69,6 +70,8 @@ def _converted(options: Mapping[str, Option], arguments: Arguments) -> Arguments
             plain[name] = checked(options[name], plain[name])
         elif options[name].default is not None or options[name].many:
             plain[name] = options[name].default if options[name].default is not None else []
+    sources = [name for name in SOURCE_NAMES if name in plain and name in options]
+    plain.update(zip(sources, named_addresses([plain[name] for name in sources]), strict=True))
     given = [name for name in options if plain.get(name) is not None and _is_named(plain[name])]
     layers = [name for name in given if options[name].kind in LAYER_KINDS]
     for name in (*layers, *(name for name in given if options[name].kind == "table")):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyproj
@@ -9,11 +10,12 @@ import shapely
 
 from opencity.cloud.manifest import digest
 from opencity.errors import OpenCityError
-from opencity.geometry import Box
+from opencity.geometry import Box, Frame
 from opencity.io.datum import check_datum_shift
 from opencity.io.names import CrsLike
 from opencity.io.outputs import PathLike
-from opencity.sources.model import Source
+from opencity.sources.model import AreaInFrame, Source
+from opencity.sources.remote.area import misses
 
 MOST_SQUARE_KM = 20_000
 
@@ -40,25 +42,32 @@ class Tile:
         return Box(*(self.size * step for step in (self.column, self.row, self.column + 1, self.row + 1)))
 
 
+def asked(
+    extent: Sequence[float] | None, extent_crs: "CrsLike | None", polygons: PathLike | None
+) -> AreaInFrame | None:
+    """Return what draws the area that lies in both `extent` and `polygons`, or None if neither is given."""
+
+    @cache
+    def draw(frame: Frame) -> shapely.Geometry:
+        limits = [] if extent is None else [_extent(frame, extent, extent_crs)]
+        if polygons is not None:
+            from opencity.io.layers import read_polygons
+
+            limits.append(shapely.union_all(read_polygons(polygons, frame)))
+        return shapely.intersection_all(limits)
+
+    return None if extent is None and polygons is None else draw
+
+
 def asked_area(
     source: Source, extent: Sequence[float] | None, extent_crs: "CrsLike | None", polygons: PathLike | None
 ) -> shapely.Geometry | None:
     """Return what lies in both `extent` and `polygons`, in the frame's metres. None stands for everything."""
-    limits = [] if extent is None else [_extent(source, extent, extent_crs)]
-    if polygons is not None:
-        from opencity.io.layers import read_polygons
-
-        limits.append(shapely.union_all(read_polygons(polygons, source.frame)))
-    if not limits:
-        return None
-    area = shapely.intersection_all(limits)
-    if not shapely.intersects(area, part_boxes(source)).any():
-        spans = ", ".join(f"{value:.0f}" for value in source.bounds.in_crs(source.frame))
-        raise OpenCityError(
-            polygons or "--extent",
-            f"the area misses {source.path}, which spans {spans} in {source.frame.name}",
-            "Give an area within that, and check its CRS.",
-        )
+    draw = asked(extent, extent_crs, polygons)
+    area = draw(source.frame) if draw else None
+    if area is not None and not shapely.intersects(area, part_boxes(source)).any():
+        boxes = [piece.bounds for piece in (*source.parts, *source.beyond)]
+        raise misses(polygons or "--extent", source.path, boxes, source.frame)
     return area
 
 
@@ -98,15 +107,15 @@ def part_boxes(source: Source) -> np.ndarray:
     return shapely.box(*np.array([box.edges for box in bounds]).T)
 
 
-def _extent(source: Source, extent: Sequence[float], crs: "CrsLike | None") -> shapely.Geometry:
+def _extent(frame: Frame, extent: Sequence[float], crs: "CrsLike | None") -> shapely.Geometry:
     if extent[0] >= extent[2] or extent[1] >= extent[3]:
         raise OpenCityError(
             "--extent", "this is not an area", "Give west, south, east and north, in that order."
         )
     box = shapely.box(*extent)
     try:
-        check_datum_shift("--extent", crs or source.frame.crs, source.frame.crs, extent[:2], "--extent-crs")
-        box = shapely.transform(box.segmentize(box.length / 64), lambda xy: source.frame.from_crs(xy, crs))
+        check_datum_shift("--extent", crs or frame.crs, frame.crs, extent[:2], "--extent-crs")
+        box = shapely.transform(box.segmentize(box.length / 64), lambda xy: frame.from_crs(xy, crs))
         if not np.isfinite(shapely.get_coordinates(box)).all():
             raise pyproj.exceptions.ProjError("it lies outside the CRS")
     except pyproj.exceptions.ProjError as error:

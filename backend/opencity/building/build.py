@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,16 @@ from opencity.building.method import Recipe
 from opencity.building.outline import write_outline
 from opencity.building.stale import drop_stale_views
 from opencity.cloud.manifest import MANIFEST, Manifest, Origin, read_manifest
-from opencity.cloud.source import cloud_fingerprint, is_built_from
+from opencity.cloud.source import cloud_fingerprint, hold_to_cloud, is_built_from
 from opencity.encoders.image import choose_device
 from opencity.encoders.models import find_model
 from opencity.errors import OpenCityError
+from opencity.geometry import Frame
 from opencity.io.outputs import PathLike
 from opencity.reporting import Reporter
 from opencity.resources import Resources
-from opencity.sources.model import Source, SourceOptions
+from opencity.sources.fingerprint import digest
+from opencity.sources.model import AreaInFrame, Source, SourceOptions
 from opencity.sources.sharpness import check_sharpness
 from opencity.views.blanks import check_not_uniform, open_source
 
@@ -58,8 +61,8 @@ def build_cloud(
     folder.check_cloud_folder(cloud)
     if not scheduler:
         choose_device(device)
-    stored = read_manifest(cloud).source if not overwrite and (cloud / MANIFEST).exists() else None
-    opened, built_from = _open(name, options, recipe.resolution, stored, reporter)
+    stored = read_manifest(cloud) if (cloud / MANIFEST).exists() else None
+    opened, built_from = _open(name, options, recipe.resolution, stored, overwrite, reporter)
     for warning in opened.warnings:
         reporter.warn(warning)
     wanted = area(opened)
@@ -71,7 +74,8 @@ def build_cloud(
             manifest = replace(
                 manifest, footprints=method_module("footprints").store(outlines, cloud / manifest.data)
             )
-        job = Job(cloud, manifest, device)
+        job = Job(cloud, manifest.at(cloud), device)
+        hold_to_cloud(opened, job.manifest.source, grows=True)
         drop_stale_views(job, opened, reporter)
         tiles = areas.tiles(opened, shapely.from_wkb(manifest.area), chunk_size, manifest.footprints)
         _announce(job, recipe, opened, tiles, reporter)
@@ -85,18 +89,52 @@ def build_cloud(
 
 
 def _open(
-    name: str, options: SourceOptions, resolution: float, stored: Origin | None, reporter: Reporter
+    name: str,
+    options: SourceOptions,
+    resolution: float,
+    earlier: Manifest | None,
+    overwrite: bool,
+    reporter: Reporter,
 ) -> tuple[Source, Origin]:
-    """A cloud that is carried on keeps its frame and its fingerprint. `stored` is that cloud's origin."""
-    source = open_source(name, options, resolution, reporter)
+    """A cloud that is carried on keeps its frame and its fingerprint. `earlier` is what the folder holds."""
+    stored = earlier.source if earlier and not overwrite else None
+    near = _with_built(options.near, earlier) if earlier and stored and earlier.chunks else options.near
+    options = replace(options, near=None)
+    source = open_source(name, replace(options, near=near), resolution, reporter)
     if stored and stored.options.output_crs == options.output_crs and is_built_from(stored, source, reporter):
         if stored.frame != source.frame:
-            source = open_source(name, replace(options, output_crs=stored.frame), resolution, reporter)
+            source = open_source(
+                name, replace(options, near=near, output_crs=stored.frame), resolution, reporter
+            )
         return source, Origin(name, options, resolution, stored.fingerprint, stored.frame)
     check_sharpness(source, source.texel())
-    check_not_uniform(source)
+    check_not_uniform(_within(source, near) if source.sites else source)
     fingerprint = cloud_fingerprint(source, source.frame, reporter)
+    if source.sites:
+        # A tile that is not fetched yet may have changed, so a new build shares no view with the last.
+        fingerprint = digest(
+            [fingerprint, [site.version() for site in source.sites], earlier and earlier.data]
+        )
     return source, Origin(name, options, resolution, fingerprint, source.frame)
+
+
+def _with_built(near: AreaInFrame | None, earlier: Manifest) -> AreaInFrame | None:
+    """A finished cloud keeps its area, which may need repair, so that is fetched with the new one."""
+
+    def both(frame: Frame) -> shapely.Geometry | None:
+        wanted = near(frame) if near else None
+        if wanted is None or frame != earlier.frame:
+            return wanted
+        return shapely.from_wkb(folder.united(earlier.area, wanted.wkb_hex))
+
+    return both if near else None
+
+
+def _within(source: Source, near: AreaInFrame | None) -> Source:
+    """Return the source with only those parts that meet the area, if any do."""
+    area = near(source.frame) if near else None
+    meets = shapely.intersects(area, areas.part_boxes(source))
+    return replace(source, parts=list(compress(source.parts, meets)) or source.parts)
 
 
 def _manifest(method: str, recipe: Recipe, origin: Origin, area: Any, reporter: Reporter) -> Manifest:

@@ -85,7 +85,7 @@ class Builder:
         if finished := self._finished(tile):
             return finished
         with threadpool_limits(1, "blas"):  # Views run side by side, each on one core.
-            points = self._method.points(tile.box)
+            points = self._method.points(self._wanted(tile))
             if self._area is not None:
                 points = points[shapely.intersects_xy(self._area, *points.xyz[:, :2].T)]
             views = [view for stage in self._stages for view in stage.views(points)] if len(points) else []
@@ -103,6 +103,12 @@ class Builder:
         check_folder(path.parent, path)
         save_chunk(path, points, links)
         return _summary(tile, points.xyz, [found.view for found in links], encoded)
+
+    def _wanted(self, tile: Tile) -> Box:
+        """Return the part of the chunk's square round the area, so that no more of the source is read."""
+        if self._area is None:
+            return tile.box
+        return tile.box.clipped(Box(*(self._area & shapely.box(*tile.box.edges)).bounds).grown(1))
 
     def _see(self, view: PlannedView, points: Points) -> tuple[Links, np.ndarray, bool]:
         path = self._job.manifest.view_path(self._job.cloud, view.key)

@@ -9,11 +9,13 @@ from distributed import CancelledError, Client, KilledWorker, as_completed, get_
 
 from opencity.building.areas import Tile
 from opencity.building.chunks import Builder, Built, Job
-from opencity.cloud.manifest import MANIFEST
-from opencity.cloud.source import reopen_source
+from opencity.cloud.manifest import MANIFEST, Origin
+from opencity.cloud.source import hold_to_cloud, reopen_source
 from opencity.errors import OpenCityError
+from opencity.io.addresses import named_addresses
 from opencity.reporting import Reporter, TerminalReporter
 from opencity.resources import Resources
+from opencity.sources.model import Source
 
 _SECONDS_TO_CONNECT = 10
 
@@ -78,7 +80,15 @@ def _start(job: Job, hosts: dict[str, int]) -> Builder:
     sharing = hosts.get(worker.ip, 1)
     memory = min(machine.memory / sharing, worker.memory_manager.memory_limit or machine.memory)
     resources = Resources(max(machine.cores // sharing, 1), memory)
-    return Builder(job, reopen_source(job.manifest.source), resources, TerminalReporter())
+    return Builder(job, _reopened(job.manifest.source), resources, TerminalReporter())
+
+
+def _reopened(origin: Origin) -> Source:
+    """The user has named the job's URLs. No token comes with them: a worker has it from its environment."""
+    names = [origin.path, origin.options.surface, origin.options.ground]
+    source = reopen_source(origin, *named_addresses(names))
+    hold_to_cloud(source, origin, grows=True)
+    return source
 
 
 def _release(run: str) -> None:

@@ -50,7 +50,7 @@ def begin(cloud: Path, wanted: Manifest, overwrite: bool) -> Manifest:
     stored = read_manifest(cloud) if (cloud / MANIFEST).exists() else None
     if stored and not overwrite and (stored.chunks or any(cloud.glob("data-*/views/*/*.npz"))):
         _check_same_recipe(cloud, stored, wanted)
-        wanted = replace(wanted, area=_united(stored.area, wanted.area) if stored.chunks else wanted.area)
+        wanted = replace(wanted, area=united(stored.area, wanted.area) if stored.chunks else wanted.area)
         wanted = replace(
             wanted, footprints=wanted.footprints or (stored.footprints if stored.chunks else None)
         )
@@ -98,7 +98,8 @@ def _check_same_recipe(cloud: Path, stored: Manifest, wanted: Manifest) -> None:
         )
 
 
-def _united(stored: str | None, wanted: str | None) -> str | None:
+def united(stored: str | None, wanted: str | None) -> str | None:
+    """Return the union of two areas as WKB. None stands for everything."""
     if stored is None or wanted is None:
         return None
     old, new = shapely.from_wkb([stored, wanted])

@@ -17,7 +17,7 @@ def drop_stale_views(job: Job, source: Source, reporter: Reporter) -> None:
     The build then encodes them again, as it repairs any damage.
     """
     data = job.cloud / job.manifest.data
-    if (data / _MARK).exists():
+    if (data / _MARK).exists() or source.sites:  # No release that read URLs had this fault.
         return
     views = [path for path in sorted(data.glob("views/*/*.npz")) if is_whole(path)]
     scene = Scene(source)

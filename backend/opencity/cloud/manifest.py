@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from opencity.sources.model import SourceOptions
 FORMAT = 1
 MANIFEST = "cloud.json"
 OUTLINE = "outline.geojson"
-_LATER_OPTIONS = ("bands", "encoding")
+_LATER_OPTIONS = ("bands", "encoding", "ground", "theme")
 """Format 1 has these, in the manifest and in the name of the data folder, only where they are given."""
 
 
@@ -50,6 +50,10 @@ class Origin:
     fingerprint: str
     frame: Frame
     """This is the cloud's own, which is stored once, at the top of the manifest."""
+    area: str | None = field(default=None, compare=False)
+    """This is the cloud's own too. Of a source at a URL, that area was fetched."""
+    folder: Path | None = field(default=None, compare=False)
+    """This is the cloud's data folder, which lists what was fetched. It is not stored."""
 
 
 @dataclass(frozen=True)
@@ -93,13 +97,15 @@ class Manifest:
 
     def recipe(self) -> dict[str, Any]:
         """Return what two builds must share to share views, under names that suit a message."""
-        options = asdict(self.source.options)
-        options["surface"] = options["surface"] is not None  # Its contents are in the fingerprint.
-        for name in _LATER_OPTIONS:
-            if options[name] is None:
-                del options[name]
+        options = _stored(self.source.options)
+        for name in options.keys() & {"surface", "ground"}:
+            options[name] = options[name] is not None  # Its contents are in the fingerprint.
         recipe = {"method": self.method, "model": self.model.id, "source": self.source.fingerprint}
         return json.loads(json.dumps(recipe | options | self.settings))
+
+    def at(self, cloud: Path) -> "Manifest":
+        """Return the manifest with a `source` that is enough to open it again for the folder `cloud`."""
+        return replace(self, source=replace(self.source, area=self.area, folder=cloud / self.data))
 
     def view_path(self, cloud: Path, key: str) -> Path:
         return cloud / self.data / "views" / f"{zlib.crc32(key.encode()) % 64:02}" / f"{key}.npz"
@@ -115,11 +121,16 @@ def digest(value: object) -> str:
 
 def write_manifest(cloud: Path, manifest: Manifest) -> None:
     content = {"opencity_cloud": FORMAT, **asdict(manifest)}
-    del content["source"]["frame"]
-    for name in _LATER_OPTIONS:
-        if content["source"]["options"][name] is None:
-            del content["source"]["options"][name]
+    content["source"]["options"] = _stored(manifest.source.options)
+    for name in ("frame", "area", "folder"):
+        del content["source"][name]
     write_text(cloud / MANIFEST, json.dumps(content, indent=1))
+
+
+def _stored(options: SourceOptions) -> dict[str, Any]:
+    given = asdict(options)
+    del given["near"]
+    return {name: value for name, value in given.items() if value is not None or name not in _LATER_OPTIONS}
 
 
 def read_manifest(cloud: Path) -> Manifest:
@@ -148,7 +159,7 @@ def read_manifest(cloud: Path) -> Manifest:
         raise _damaged(path, error) from error
     if manifest.method not in PROPERTIES:
         raise OpenCityError(path, f"this cloud's method {manifest.method!r} is unknown", "Update OpenCity.")
-    return manifest
+    return manifest.at(cloud)
 
 
 def _damaged(path: Path, detail: object) -> OpenCityError:

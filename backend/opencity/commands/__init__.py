@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from opencity.api.entry import LAYER_KINDS, Arguments, Parameters, Result, public
+from opencity.io.addresses import is_url
 from opencity.io.companions import dataset_files
 from opencity.io.guard import guard
-from opencity.io.names import RasterFile, on_disk
+from opencity.io.names import on_disk, whole_name
 from opencity.io.outputs import check_output, is_free, together
 from opencity.options import Option, packaged
 from opencity.options.table import COMMANDS
@@ -82,6 +83,8 @@ def _inputs(options: Mapping[str, Option], arguments: Arguments, outputs: Sequen
     """Yield the files and folders that the run and its clouds depend on."""
     for name, option in options.items():
         for value in filter(None, (arguments.get(name) or ()) if option.many else [arguments.get(name)]):
+            if is_url(value):
+                continue
             if option.kind == "cloud":
                 from opencity.cloud.reader import cloud_dependencies
 
@@ -104,6 +107,8 @@ def _inputs(options: Mapping[str, Option], arguments: Arguments, outputs: Sequen
     ):
         yield from filter(os.path.lexists, [on_disk(model)])
     if "source" in options and options["source"].required and not all(map(is_free, outputs)):
+        if is_url(arguments["source"]):
+            return
         from opencity.sources.opening import read_source
 
         given = source_options(**arguments | {"skip_missing": True})
@@ -119,10 +124,14 @@ def _resumes_inside(source: Path, option: Option, outputs: Sequence[Path]) -> bo
 
 
 def source_options(**arguments: Any) -> SourceOptions:
-    """Return those of a command's arguments that describe its source."""
+    """Return those of a command's arguments that describe its source, and the area of it to read."""
     given = {
         field.name: arguments[field.name] for field in fields(SourceOptions) if arguments.get(field.name)
     }
-    if "surface" in given:
-        given["surface"] = str(RasterFile.of(given["surface"]))
+    for name in given.keys() & {"surface", "ground"}:
+        given[name] = whole_name(given[name])
+    if arguments.get("extent") is not None or arguments.get("area") is not None:
+        from opencity.building.areas import asked
+
+        given["near"] = asked(*map(arguments.get, ("extent", "extent_crs", "area")))
     return SourceOptions(**given)

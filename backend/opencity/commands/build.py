@@ -8,7 +8,7 @@ from opencity.building.build import BuildResult, build_cloud
 from opencity.building.chunks import method_module
 from opencity.cloud.reader import cloud_folder
 from opencity.commands import command, source_options
-from opencity.io.names import CrsLike, LayerLike, RasterFile
+from opencity.io.names import CrsLike, LayerLike, whole_name
 from opencity.io.outputs import PathLike
 from opencity.options.table.building import CHUNK_SIZE, DEVICE, METHOD
 from opencity.reporting import PROGRESS_BAR, Reporter
@@ -39,6 +39,8 @@ def build(
     origin: Sequence[float] | None = None,
     up: Literal["y", "z"] | None = None,
     surface: PathLike | None = None,
+    ground: PathLike | None = None,
+    theme: str | None = None,
     output_crs: "CrsLike | None" = None,
     skip_missing: bool = False,
     bands: Sequence[int] | None = None,
@@ -71,16 +73,21 @@ def build(
         origin=origin,
         up=up,
         surface=surface,
+        ground=ground,
+        theme=theme,
         output_crs=output_crs,
         skip_missing=skip_missing,
         bands=bands,
         encoding=encoding,
+        extent=extent,
+        extent_crs=extent_crs,
+        area=area,
     )
     given = {
         name: value for name, value in method_options.items() if value is not None and value is not False
     }
     return build_cloud(
-        str(RasterFile.of(source)),
+        whole_name(source),
         cloud_folder(output),
         options,
         method,

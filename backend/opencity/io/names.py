@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opencity.errors import OpenCityError
+from opencity.io.addresses import is_url
 from opencity.io.outputs import PathLike
 
 if TYPE_CHECKING:
@@ -112,6 +113,11 @@ def _without(text: str, suffix: str) -> tuple[str, str | None]:
     if not found or os.path.lexists(text) or os.path.lexists(before + found + first_name):
         return text, None
     return before, value or None
+
+
+def whole_name(source: PathLike) -> str:
+    """Return the name of a source as a cloud records it: a URL as it is, and a path made absolute."""
+    return str(source) if is_url(source) else str(RasterFile.of(source))
 
 
 def on_disk(name: PathLike | RasterFile) -> Path:

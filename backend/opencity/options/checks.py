@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 from collections.abc import Iterable
 from numbers import Real
@@ -17,6 +18,9 @@ NUMBER_LISTS = {
     "bands": ((1, 3), "R,G,B"),
 }
 """These kinds of option hold several numbers: how many, and what they mean."""
+SOURCE_NAMES = "source", "ground", "surface"
+"""These options may be URLs."""
+_FILE_KINDS = "cloud", "raster", "layer", "polygons", "table", "photo", "trained model", "question"
 
 
 def checked(option: Option, value: Any) -> Any:
@@ -35,6 +39,10 @@ def _checked_one(option: Option, value: Any) -> Any:
         return _number(option, value)
     if option.kind in NUMBER_LISTS:
         return _numbers(option, value)
+    is_file = (option.kind in _FILE_KINDS or option.is_output) and option.name not in SOURCE_NAMES
+    if is_file and isinstance(value, str) and re.match(r"(?i)\s*https?://", value):
+        # It is not quoted, since it may hold a token.
+        raise OpenCityError(option.flag, "a URL cannot be given here", "Name a file on disk.")
     if option.kind == "crs":
         return _crs(option, value)
     if option.name == "prefix" and not value.strip():

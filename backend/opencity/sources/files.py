@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, ClassVar
 from urllib.parse import unquote
 
 from opencity.errors import OpenCityError
@@ -23,6 +23,7 @@ from opencity.sources.spellings import Spellings, as_bytes, is_undecoded
 class Entry:
     """A file or folder: on disk, in `archive`, or held in `data` by the file that refers to it."""
 
+    is_remote: ClassVar[bool] = False
     path: Path
     archive: Archive | None = None
     data: bytes | None = field(default=None, repr=False)
@@ -60,6 +61,11 @@ class Entry:
         status = self.path.stat()
         return f"{self.path}|{self.size}|{status.st_mtime_ns}|{status.st_ctime_ns}"
 
+    @property
+    def version(self) -> str | None:
+        """It stands for the content of a file at a URL, which is never read for a fingerprint."""
+        return None
+
     def is_file(self) -> bool:
         # os.path, since a damaged name that is too long for the system makes pathlib raise.
         return self.path in self.archive.members if self.archive else os.path.isfile(self.path)  # noqa: PTH113
@@ -77,6 +83,9 @@ class Entry:
             names = self.archive.folders.get(self.path, ()) if self.archive else os.listdir(self.path)  # noqa: PTH208
         return [self._child(name) for name in sorted(names) if not name.startswith((".", "__MACOSX"))]
 
+    def expect(self) -> None:
+        """Say that the file will soon be read. One at a URL is then fetched in the background."""
+
     def open(self) -> IO[bytes]:
         if self.data is not None:
             return io.BytesIO(self.data)
@@ -93,7 +102,7 @@ class Entry:
             if self.archive:
                 limits.UNPACKED_BYTES.check(self.size, self)
             with self.open() as stream:
-                on_disk = self.archive is None and self.data is None
+                on_disk = self.archive is None and self.data is None and not self.is_remote
                 content = memoryview(
                     mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if on_disk else stream.read()
                 )
@@ -106,13 +115,21 @@ class Entry:
         if re.match(r"[a-z][a-z0-9+.-]+://", reference, re.IGNORECASE) and reference[:5].lower() != "file:":
             raise OpenCityError(
                 self,
-                f"refers to {reference[:200]}, and no URL is ever fetched",
-                "Use a copy of the data set that has all its files on disk.",
+                f"refers to {_shown(reference)}, and no URL is ever fetched for a file on disk",
+                "Use a copy of the data set that has all its files on disk, or give that URL as the source.",
             )
         found = self._followed(reference)
         if found is None and self.encoding:
             return self._followed(as_bytes(reference).decode(self.encoding, "replace"))
         return found
+
+    def link(self, uri: str) -> "Entry | None":
+        """Return the file that `uri` leads to. At a URL it may prove missing only when it is read."""
+        return self.find(uri_path(uri)) or self.find(uri)
+
+    def name_of(self, reference: str) -> str:
+        """Return what a message calls a missing file that this one refers to."""
+        return f"{self.path.parent}{os.sep}{printable(reference)}"
 
     def _followed(self, reference: str) -> "Entry | None":
         here: Entry | None = self.parent
@@ -148,6 +165,8 @@ class References:
 
     def find(self, reference: str) -> Entry | None:
         """A path from the maker's machine is tried by its last folder and name, by its name, and as it is."""
+        if reference not in self.asked and self.file.is_remote:  # It may never lead to a file on disk.
+            self.asked[reference] = self.file.find(reference)
         if reference not in self.asked:
             names = re.split(r"[\\/]+", reference)
             tries = dict.fromkeys([reference, "/".join(names[-2:]), names[-1]])
@@ -159,7 +178,7 @@ class References:
 
     def find_uri(self, uri: str) -> Entry | None:
         """Not all makers escape a `%` or `?` in a name, so the URI is also tried as it stands."""
-        path = uri_path(uri)
+        path = uri if self.file.is_remote else uri_path(uri)
         return self.find(uri if path != uri and not self.file.find(path) and self.file.find(uri) else path)
 
     def _check_sole_name(self, found: Entry, name: str) -> None:
@@ -173,8 +192,7 @@ class References:
 
     @property
     def missing(self) -> list[str]:
-        folder = self.file.path.parent
-        return [f"{folder}{os.sep}{printable(name)}" for name, found in self.asked.items() if found is None]
+        return [self.file.name_of(name) for name, found in self.asked.items() if found is None]
 
 
 def local_file(reference: str) -> Entry | None:
@@ -182,6 +200,11 @@ def local_file(reference: str) -> Entry | None:
     on_server = re.match(r"[\\/]{2}", reference)
     file = Entry(Path(reference))
     return file if not on_server and file.path.is_absolute() and file.is_file() else None
+
+
+def _shown(url: str) -> str:
+    """Return a URL without its user part and query, which may be secret."""
+    return re.sub("//[^/]*@", "//", url).partition("?")[0][:200]
 
 
 def uri_path(uri: str) -> str:

@@ -30,6 +30,9 @@ def files_digest(files: Sequence[Entry]) -> str:
 
 
 def _samples(file: Entry, share: float) -> Iterator[object]:
+    if file.data is None and file.version:
+        yield file.version
+        return
     yield file.size
     if file.archive and file.data is None:
         yield file.archive.members[file.path].CRC

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     import shapely
 
     from opencity.sources.files import Entry
+    from opencity.sources.remote.site import Site
+
+AreaInFrame = Callable[[Frame], "shapely.Geometry | None"]
+"""It draws an area in the metres of any frame. None stands for everything."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,18 @@ class SourceOptions:
     """These are an orthophoto's red, green and blue bands, or its one grey band, counted from 1."""
     encoding: str | None = None
     """The encoding of file names that a mesh or zip does not store as UTF-8."""
+    ground: str | None = None
+    """This is the orthophoto that a city model stands on."""
+    theme: str | None = None
+    """This is the appearance of a city model that is meant."""
+    near: AreaInFrame | None = None
+    """This is the area of interest. Of a source at a URL nothing else is fetched."""
+
+    @property
+    def rasters(self) -> dict[str, str]:
+        """Return the names of the further rasters that belong to the source, by their options."""
+        named = {"surface": self.surface, "ground": self.ground}
+        return {option: name for option, name in named.items() if name}
 
 
 @dataclass(frozen=True)
@@ -66,11 +82,28 @@ class Part(Protocol):
         """Decode the part. Safe to call from several threads; may be empty."""
 
 
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """A piece of a mesh at a URL that is known only by its place, until a view can show it."""
+
+    key: str
+    bounds: Box
+    unfold: Callable[[], Sequence["Part | Branch"]]
+    """It fetches the piece, and returns its parts and the branches below it."""
+    corners: np.ndarray | None = None
+    """It holds (8, 3) corners of a box that may be tilted, where that is tighter than `bounds`."""
+
+
 @dataclass(frozen=True)
 class Source:
-    """A city, opened at one level of detail. Its parts do not depend on the area that is read later."""
+    """A city, opened at one level of detail.
 
-    path: Path
+    On disk its parts do not depend on the area that is read later. At a URL they are those that meet the
+    area of `SourceOptions.near`.
+    """
+
+    path: Path | str
+    """It is text for a URL."""
     format: str
     frame: Frame
     crs_origin: str
@@ -96,6 +129,10 @@ class Source:
     """
     outline: Callable[[], "shapely.Geometry"] | None = None
     """It draws the ground that it covers, where that is known better than by the boxes of its parts."""
+    beyond: Sequence[Branch] = ()
+    """This is the rest of a mesh at a URL, outside the area of interest."""
+    sites: tuple["Site", ...] = ()
+    """These are the servers that it is fetched from."""
 
     @property
     def bounds(self) -> Box:

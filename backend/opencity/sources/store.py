@@ -73,6 +73,7 @@ def _forget_unused(root: Path) -> None:
 
 def checksum(files: Sequence[Entry], reporter: Reporter) -> str:
     """Cover what `files_digest` only samples. A zip's members are left to the CRCs that it takes."""
+    files = [file for file in files if not file.is_remote]
     total = sum(file.size for file in files)
     if total <= fingerprint.BUDGET_BYTES:
         return ""

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from opencity.geometry import Box
 from opencity.io.outputs import PathLike
 from opencity.reporting import Reporter
 from opencity.sources.blanks import CONTEXT_CELL, CONTEXT_METRES, BlankSearch, FlatArea, find_blanks
-from opencity.sources.model import Mesh, Part, Source, SourceOptions
+from opencity.sources.model import Branch, Mesh, Part, Source, SourceOptions
 from opencity.sources.opening import read_source
 from opencity.sources.primitive import area_vectors
 from opencity.views.camera import Camera
@@ -41,7 +42,13 @@ def open_source(
 def without_blanks(source: Source, resolution: float) -> Source:
     """Return `source`, with parts that look for blanks as they load."""
     plan = _PlanView(source, max(resolution, CONTEXT_CELL))
-    return replace(source, parts=[_CleanPart(part.key, part.bounds, part, plan) for part in source.parts])
+
+    def clean(piece: Part | Branch) -> Any:
+        if isinstance(piece, Branch):
+            return replace(piece, unfold=lambda: list(map(clean, piece.unfold())))
+        return _CleanPart(piece.key, piece.bounds, piece, plan)
+
+    return replace(source, parts=list(map(clean, source.parts)), beyond=list(map(clean, source.beyond)))
 
 
 @dataclass(frozen=True)

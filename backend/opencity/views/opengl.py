@@ -36,7 +36,7 @@ class OpenGlRenderer:
         rgb = np.zeros((camera.pixels, camera.pixels, 3), np.uint8)
         depth = np.full(rgb.shape[:2], np.inf, np.float32)
         if parts := self._scene.parts_before(camera):
-            corners = Box.union(self._scene.source.parts[part].bounds for part in parts).corners()
+            corners = Box.union(self._scene.parts[part].bounds for part in parts).corners()
             depths = camera.project(corners)[1]
             near = max(depths.min() - 1, _NEAREST_METRES) if camera.perspective else depths.min() - 1
             rgba, drawn = self._draw(camera, parts, near, max(depths.max(), near) + 1)
@@ -70,7 +70,7 @@ class OpenGlRenderer:
         return rgba, depth if camera.perspective else near + 2 * span * (1 - span / depth)
 
     def _load(self, number: int) -> tuple[np.ndarray, Any] | None:
-        part = self._scene.source.parts[number]
+        part = self._scene.parts[number]
         origin = part.bounds.corners().mean(axis=0)
         primitives = [self._primitive(mesh, origin) for mesh in part.load()]
         return (origin, self._gl.Mesh(primitives)) if primitives else None

@@ -95,7 +95,7 @@ def test_a_proxy_is_used_except_for_this_computer(server, monkeypatch):
             monkeypatch.delenv(name, raising=False)
         ask(server.address, 1)
         assert (len(server.requests), len(proxy.requests)) == (1, 0)
-        monkeypatch.setattr("opencity.scoring.rating.endpoint._on_this_computer", lambda url: False)
+        monkeypatch.setattr("opencity.io.web.on_this_computer", lambda url: False)
         ask(server.address, 1)
         assert (len(server.requests), len(proxy.requests)) == (1, 1)
 

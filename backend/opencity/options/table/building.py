@@ -11,7 +11,9 @@ SOURCE = Option(
     "source",
     "source",
     "Mesh",
-    "A tileset.json of 3D Tiles, an OBJ, PLY or GLB file, an orthophoto, or a zip or folder of them.",
+    "A tileset.json of 3D Tiles, an SLPK, a CityGML or CityJSON model, an OBJ, PLY or GLB file, an "
+    "orthophoto, or a zip or folder of them. Or the URL of a tileset, an I3S service or a Cloud Optimized "
+    "GeoTIFF.",
     required=True,
     flags=(),
     parameter="INPUT",
@@ -31,14 +33,37 @@ SOURCES = (
         "orthophoto",
         "raster",
         "Or an orthophoto",
-        "An aerial image in a file, for places with no mesh. It is read with the layer's CRS and bands.",
+        "An aerial image, for places with no mesh: a file, or any other raster layer, such as WMS, WMTS, XYZ "
+        "or ECW. It is read with the layer's CRS, bands and login.",
+        in_dialog="only",
+    ),
+    Option(
+        "scene",
+        "scene layer",
+        "Or a scene layer",
+        "A layer of 3D Tiles or I3S in the project. It is read with the layer's login.",
         in_dialog="only",
     ),
     Option(
         "surface",
         "heights",
         "Surface model (DSM)",
-        "Heights with roofs and trees, to drape an orthophoto over. Without them it lies flat.",
+        "Heights with roofs and trees, to drape an orthophoto over. Without them it lies flat. Under a "
+        "city model it is the terrain (DTM), with no roofs.",
+        advanced=True,
+    ),
+    Option(
+        "ground",
+        "raster",
+        "Ground of a city model",
+        "An orthophoto for a CityGML or CityJSON model to stand on. Roofs with no texture take its picture "
+        "too.",
+    ),
+    Option(
+        "theme",
+        "text",
+        "Theme of a city model",
+        "The appearance to read, where it has several. By default it is the one with the most photos.",
         advanced=True,
     ),
     BANDS,
@@ -79,6 +104,16 @@ SOURCES = (
         choices={"y": "Y", "z": "Z"},
         advanced=True,
     ),
+    Option(
+        "pixel_size",
+        "number",
+        "Pixel size of a web layer in metres",
+        "By default it is what the run needs. A WMS does not say how sharp it is, so give its true pixel "
+        "size if that is larger: it takes fewer requests.",
+        limits=(0.02, 2.5),
+        advanced=True,
+        in_dialog="only",
+    ),
 )
 NAME_ENCODING = ENCODING.but(
     help="The encoding of texture names and attributes that are not UTF-8, such as cp1252.",
@@ -90,7 +125,7 @@ MOVED_SOURCE = (
         "source",
         "source",
         "Mesh or orthophoto, if it has moved",
-        "Where the cloud's source is now, if it has moved since the build.",
+        "Where the cloud's source is now, if it has moved since the build. Or its URL, with the token.",
         advanced=True,
     ),
     Option(
@@ -230,7 +265,11 @@ COMMANDS = {
         "Tell where a source lies, what it lacks and how long its build will take.",
         (
             *SOURCES,
+            EXTENT,
+            EXTENT_CRS,
+            AREA,
             NAME_ENCODING,
+            LAYER_CRS,
             NEW_RASTER.but(label="Preview", help="The source seen from above, as a GeoTIFF.", required=False),
         ),
     ),

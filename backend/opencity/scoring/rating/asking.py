@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable
 from queue import SimpleQueue
 
 from opencity.errors import OpenCityError
+from opencity.io.web import excerpt
 from opencity.reporting import Reporter
-from opencity.scoring.rating.endpoint import CHECK_KEY, Endpoint, Failure, Forbidden, RetryableError, excerpt
+from opencity.scoring.rating.endpoint import CHECK_KEY, Endpoint, Failure, Forbidden, RetryableError
 from opencity.scoring.rating.question import RatingQuestion
 from opencity.scoring.rating.store import AnswerStore
 

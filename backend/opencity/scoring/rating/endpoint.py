@@ -1,25 +1,23 @@
 """One request to an OpenAI-compatible chat endpoint, and what its reply means."""
 
 import base64
-import ipaddress
 import json
 import os
 import re
 import time
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx2
 
 from opencity.errors import OpenCityError
+from opencity.io.web import crosses_in_clear, excerpt, open_client, seconds_to_wait, status_words
 from opencity.options import packaged
 
 KEY_VARIABLE = packaged("rate")["key_variable"]
 
 _ROUTE = "/chat/completions"
 _MOST_BYTES = 1 << 20
-_CONNECT_SECONDS = 10
 _FILTERED = "content_filter", "content_policy_violation"
 _THROTTLED = re.compile(r"(?i)rate.?limit|too many requests|resource.exhausted|\b429\b")
 _BARRED_ACCOUNT = re.compile(r"(?i)\bkey\b|credential|country|(use|access to) (this |the )?model")
@@ -59,13 +57,8 @@ class Endpoint:
         self.settings: dict[str, Any] = {"model": model.strip()}
         if temperature is not None:
             self.settings["temperature"] = float(temperature)
-        self._client = httpx2.Client(
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else None,
-            timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
-            follow_redirects=False,
-            verify=httpx2.create_ssl_context(),
-            trust_env=not _on_this_computer(self.url),  # A proxy would carry local requests off the computer.
-        )
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        self._client = open_client(self.url, headers, timeout)
 
     def close(self) -> None:
         self._client.close()
@@ -117,15 +110,13 @@ class Endpoint:
             return OpenCityError(self.url, f"it redirects to {elsewhere or 'another address'}", remedy)
         # A server that refuses a key often quotes a part of it.
         detail = "" if status == 401 else self._quoted(_complaint(body))
-        cause = f"it answered {status} {httpx2.codes.get_reason_phrase(status)}" + (
-            f" ({detail})" if detail else ""
-        )
+        cause = status_words(status) + (f" ({detail})" if detail else "")
         if status == 403 and _BARRED_ACCOUNT.search(detail):
             return OpenCityError(self.url, cause, CHECK_KEY)
         if status in FATAL_STATUS or "insufficient_quota" in body:
             return OpenCityError(self.url, cause, FATAL_STATUS.get(status, _TOP_UP))
         if status in (408, 409, 429) or status >= 500:
-            return RetryableError(cause, _seconds_to_wait(headers), throttled=status == 429)
+            return RetryableError(cause, seconds_to_wait(headers), throttled=status == 429)
         return Forbidden(cause) if status == 403 else Failure(cause)
 
     def _hidden(self, text: str) -> str:
@@ -134,12 +125,6 @@ class Endpoint:
 
     def _quoted(self, text: str) -> str:
         return excerpt(self._hidden(text))
-
-
-def excerpt(text: str, length: int = 200) -> str:
-    """Return a server's words as one short line that cannot steer a terminal."""
-    line = "".join(filter(str.isprintable, " ".join(text.split())))
-    return line if len(line) <= length else f"{line[:length]}…"
 
 
 def _chat_url(address: str) -> httpx2.URL:
@@ -161,18 +146,10 @@ def key_for(url: httpx2.URL) -> str:
     key = os.environ.get(KEY_VARIABLE, "").strip().strip("\"'").removeprefix("Bearer ")
     if not re.fullmatch(r"[!-~]*", key):
         raise OpenCityError("The key", "it holds spaces or characters that no key has", CHECK_KEY)
-    if key and url.scheme == "http" and not _on_this_computer(url):
+    if key and crosses_in_clear(url):
         remedy = f"Use https://, or give no key and unset {KEY_VARIABLE}."
         raise OpenCityError(url, "the key would cross the network unencrypted", remedy)
     return key
-
-
-def _on_this_computer(url: httpx2.URL) -> bool:
-    try:
-        address = ipaddress.ip_address(url.host)
-    except ValueError:
-        return url.host == "localhost"
-    return address.is_loopback or address.is_unspecified
 
 
 def _words(body: str) -> str:
@@ -230,13 +207,3 @@ def _complaint(body: str) -> str:
     reply = _unwrapped(body)
     found = _error_in(body) or _first(reply.get("detail")) or reply
     return str(found.get("message") or found.get("msg") or "" if isinstance(found, dict) else found)
-
-
-def _seconds_to_wait(headers: httpx2.Headers) -> float | None:
-    """`Retry-After` holds seconds or a date (RFC 9110, 10.2.3)."""
-    for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-            return float(headers[name]) * seconds
-    with suppress(ValueError, OverflowError):
-        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
-    return None

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
+from opencity.io.web import excerpt
 from opencity.reporting import Reporter
 from opencity.scoring.rating.asking import Asking, no_ratings
-from opencity.scoring.rating.endpoint import Endpoint, excerpt
+from opencity.scoring.rating.endpoint import Endpoint
 from opencity.scoring.rating.pictures import View
 from opencity.scoring.rating.question import RatingQuestion
 from opencity.scoring.rating.store import AnswerStore

@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
-from opencity.sources.files import References
+from opencity.sources.files import References, uri_path
 from opencity.sources.limits import DamageError
 from opencity.sources.spellings import as_bytes
 from opencity.sources.typed_json import Json, parse_json
@@ -64,7 +64,9 @@ class Document:
         if file := self.links.find_uri(uri):
             return file.read()
         raise OpenCityError(
-            self.links.file, f"keeps its geometry in {uri[:200]!r}, which is missing", "Restore that file."
+            self.links.file,
+            f"keeps its geometry in {uri_path(uri)[:200]!r}, which is missing",
+            "Restore that file.",
         )
 
     def _meshopt(self, packed: Json) -> memoryview:

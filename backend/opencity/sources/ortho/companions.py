@@ -12,6 +12,8 @@ _AFTER_NAME = (".aux.xml", ".aux", ".ovr", ".msk", ".msk.ovr", "-wal")
 
 def sibling(file: Entry, name: str) -> Entry | None:
     """Return the file called `name` beside `file`. `find` alone would split a name at a backslash."""
+    if file.is_remote:
+        return None
     exact = replace(file, path=file.path.with_name(name))
     return exact if exact.is_file() else file.find(name)
 

@@ -1,9 +1,11 @@
 """Opening rasters so that they reach nothing but files on disk."""
 
+import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import IO
 
 import rasterio
 from rasterio._err import CPLE_BaseError
@@ -52,9 +54,8 @@ def gdal_name(file: Entry) -> str:
 @contextmanager
 def opened(file: Entry, vrt: str | None = None, table: str | None = None) -> Iterator[DatasetReader]:
     """`vrt` is the checked XML to open in the file's place, and `table` one of its `tables`."""
-    drivers = ["VRT"] if vrt else _direct_drivers()
     try:
-        with rasterio.Env(**OFFLINE), DatasetReader(vrt or gdal_name(file), driver=drivers) as dataset:
+        with rasterio.Env(**OFFLINE), _fetched(file) if file.is_remote else _on_disk(file, vrt) as dataset:
             if table is None:
                 yield dataset
                 return
@@ -75,6 +76,56 @@ def opened(file: Entry, vrt: str | None = None, table: str | None = None) -> Ite
             f"cannot be read as a raster ({str(error.__cause__ or error)[-200:]})",
             "Copy it again if it is damaged, or save it as a GeoTIFF in QGIS.",
         ) from error
+
+
+def _on_disk(file: Entry, vrt: str | None) -> DatasetReader:
+    return DatasetReader(vrt or gdal_name(file), driver=["VRT"] if vrt else _direct_drivers())
+
+
+@contextmanager
+def _fetched(file: Entry) -> Iterator[DatasetReader]:
+    """GDAL gets the bytes from us, so it never learns the URL, and finds no file beside this one."""
+    failures: list[BaseException] = []
+    name = f"{uuid.uuid4().hex}.tif"
+
+    def opener(path: str, mode: str = "rb") -> IO[bytes]:
+        if path != name:
+            raise FileNotFoundError(path)
+        return _Guarded(file.open(), failures)  # type: ignore[return-value]
+
+    try:
+        with (
+            rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"),
+            rasterio.open(name, driver="GTiff", opener=opener) as dataset,
+        ):
+            yield dataset
+    finally:
+        if failures:
+            raise failures[0] from None
+
+
+class _Guarded:
+    """It keeps a file object's error, which GDAL would drop, and take the bytes for blank."""
+
+    def __init__(self, stream: IO[bytes], failures: list[BaseException]) -> None:
+        self._stream = stream
+        self._failures = failures
+        self.seek = stream.seek
+        self.tell = stream.tell
+        self.close = stream.close
+
+    def __enter__(self) -> "_Guarded":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return b"" if self._failures else self._stream.read(size)
+        except BaseException as error:
+            self._failures.append(error)
+            return b""
 
 
 def is_raster(file: Entry) -> bool:
@@ -109,6 +160,8 @@ def check_raster(file: Entry, dataset: DatasetReader) -> None:
     """Before any pixel is read: refuse what would lead GDAL elsewhere, and find a cut-off download."""
     _check_companions(file, dataset)
     BLOCK_PIXELS.check(max((rows * columns for rows, columns in dataset.block_shapes), default=0), file)
+    if file.is_remote:
+        return  # Its end may lie far from the area, and a block that is cut off fails when it is read.
     if dataset.driver == "GTiff":
         dataset.read(window=Window(dataset.width - 1, dataset.height - 1, 1, 1))
     elif (mark := END_MARKS.get(dataset.driver)) and mark not in head_and_tail(file)[-(1 << 16) :]:

@@ -61,17 +61,25 @@ class SheetGrid(Grid):
         across, down = np.linalg.norm(np.array(ends) - start, axis=1)
         return max(int(across + 1e-3), 1), max(int(down + 1e-3), 1)
 
-    def squares(self, sheets: list[Sheet]) -> dict[Square, list[tuple[Sheet, np.ndarray]]]:
-        """Return each square that a sheet touches, with those sheets and their boxes."""
+    def squares(
+        self, sheets: list[Sheet], within: np.ndarray | None = None
+    ) -> dict[Square, list[tuple[Sheet, np.ndarray]]]:
+        """Return each square that a sheet touches, with those sheets and their boxes.
+
+        Only squares `within` these lowest and highest columns and rows (2, 2) count, if they are given.
+        """
         found: dict[Square, list[tuple[Sheet, np.ndarray]]] = defaultdict(list)
         for sheet in sheets:
             box = self.span(sheet)
-            low = np.floor(box[0] / SIDE)
-            high = np.ceil(box[1] / SIDE)
+            wanted = box if within is None else box.clip(*within)
+            low = np.floor(wanted[0] / SIDE)
+            high = np.ceil(wanted[1] / SIDE)
             SQUARES.check(len(found) + np.prod(high - low), sheet.file)
             for column, row in product(*map(range, low.astype(int), high.astype(int))):
                 found[column, row].append((sheet, box))
         return dict(found)
 
 
-SQUARES = limits.Limit(250_000, f"squares of {SIDE} pixels", "Clip the raster to the city.")
+SQUARES = limits.Limit(
+    250_000, f"squares of {SIDE} pixels", "Clip the raster to the city, or at a URL give an --extent."
+)

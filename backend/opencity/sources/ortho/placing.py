@@ -41,7 +41,7 @@ class Sheets:
             self.placed += [sheet for sheet in found if sheet and _is_placed(sheet.transform)]
 
     def _sheet(self, file: Entry, table: str | None) -> Sheet | None:
-        vrt = checked_vrt(file) if is_vrt(file) else None
+        vrt = checked_vrt(file) if not file.is_remote and is_vrt(file) else None
         xml = vrt.xml if vrt else None
         table = _chosen_table(file, xml, table) if table else None
         with opened(file, xml, table) as dataset:

@@ -1,5 +1,6 @@
 """An orthophoto as a source: its sheets, their common grid and any surface model."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -7,11 +8,13 @@ import numpy as np
 import shapely
 
 from opencity.errors import OpenCityError
-from opencity.geometry import apply_affine
+from opencity.geometry import Box, apply_affine
+from opencity.io.addresses import Address
 from opencity.io.datum import check_datum_shift
 from opencity.io.names import RasterFile
 from opencity.reporting import Reporter
 from opencity.sources.delivery import Delivery, find_rasters
+from opencity.sources.drawn import as_drawn
 from opencity.sources.files import Entry
 from opencity.sources.fingerprint import digest, files_digest
 from opencity.sources.gaps import check_complete, some_of
@@ -20,21 +23,24 @@ from opencity.sources.ortho.bands import picture_bands
 from opencity.sources.ortho.choice import photo_sheets
 from opencity.sources.ortho.colours import Stretch
 from opencity.sources.ortho.companions import companions
-from opencity.sources.ortho.grid import SheetGrid
+from opencity.sources.ortho.grid import SIDE, SheetGrid, Square
 from opencity.sources.ortho.heights import HeightModel
 from opencity.sources.ortho.mosaic import Mosaic, on_map, square_part
 from opencity.sources.ortho.overlap import check_one_picture, check_one_surface
 from opencity.sources.ortho.placing import Sheets
-from opencity.sources.ortho.sheets import Sheet
+from opencity.sources.ortho.sheets import Sheet, outline
 from opencity.sources.place.georeference import Georeference, horizontal
 from opencity.sources.place.placement import Placement
 from opencity.sources.primitive import translation
+from opencity.sources.remote.area import misses
 from opencity.sources.sharpness import is_too_coarse
 
 FLAT_SPACING = 128
 """This many pixels lie between vertices with no surface: enough to follow a change of projection."""
 FINEST_MESH = 4
 """A draped mesh has a vertex at most every so many pixels of a view."""
+REACH_METRES = 300
+"""No view of a place shows more than this of its surroundings."""
 
 
 def open_ortho(delivery: Delivery, options: SourceOptions, resolution: float, reporter: Reporter) -> Source:
@@ -57,7 +63,8 @@ def open_ortho(delivery: Delivery, options: SourceOptions, resolution: float, re
     grid = SheetGrid.of(first, step)
     coarse = [sheet for sheet in sheets if is_too_coarse(_pixel_metres(sheet, grid, pixel * step))]
     shown = sheets[: len(sheets) - len(coarse)] or sheets
-    squares = grid.squares(shown)
+    area = options.near(placement.frame) if options.near else None
+    squares = _squares(subject, grid, placement, shown, area)
     surface = None
     spacing = FLAT_SPACING
     if models:
@@ -71,6 +78,7 @@ def open_ortho(delivery: Delivery, options: SourceOptions, resolution: float, re
     candidates = dict.fromkeys([*delivery.files, *(sheet.file for sheet in found.placed)])
     unused = [file.path.name for file in candidates if file not in used]
     warnings = [f"Not georeferenced or not a colour photo, so left out: {some_of(unused)}."] if unused else []
+    warnings += _not_optimized(sheets + models, grid)
     if too_coarse := [sheet.file.path.name for sheet in sheets[len(shown) :]]:
         warnings.append(f"Too coarse, so left out: {some_of(too_coarse)}.")
     if surface and surface.uncovered:
@@ -81,13 +89,44 @@ def open_ortho(delivery: Delivery, options: SourceOptions, resolution: float, re
     inner = [file for sheet in sheets + models if sheet.vrt for file in sheet.vrt.inner]
     files = [*content, *inner, *companions(content + inner), *found.documents]
     source = placement.source("Orthophoto", parts, _digest(content, sheets, models), missing, warnings, files)
-    return replace(
+    source = replace(
         source,
         flat=True,
         texel=lambda: float(pixel.mean()),
         content=tuple(content),
         outline=partial(_outline, mosaic, shown),
     )
+    return source if subject.is_remote else as_drawn(source, delivery, options)
+
+
+def _squares(
+    subject: Entry, grid: SheetGrid, placement: Placement, sheets: list[Sheet], area: shapely.Geometry | None
+) -> dict[Square, list[tuple[Sheet, np.ndarray]]]:
+    """Return the squares that views of `area` can show. A raster at a URL may cover a whole country."""
+    if area is None:
+        return grid.squares(sheets)
+    boxes = [Box.around(on_map(placement, grid.transform, grid.outline(sheet), 0)) for sheet in sheets]
+    if not shapely.intersects(area, [shapely.box(*box.edges) for box in boxes]).any():
+        raise misses("--extent", subject, boxes, placement.frame)
+    reach = Box(*area.bounds).grown(REACH_METRES).clipped(Box.union(boxes))
+    points = (
+        placement.frame.to_crs(outline(*reach.edges), horizontal(grid.crs)) - placement.place.matrix[:2, 3]
+    )
+    pixels = grid.from_crs(points)
+    squares = grid.squares(sheets, np.array([pixels.min(axis=0), pixels.max(axis=0)]))
+    if not squares:
+        raise misses("--extent", subject, boxes, placement.frame)
+    return squares
+
+
+def _not_optimized(sheets: list[Sheet], grid: SheetGrid) -> Iterator[str]:
+    """Yield a warning for each raster at a URL of which far more must be fetched than is used."""
+    for sheet in (sheet for sheet in sheets if sheet.file.is_remote and sheet.width > SIDE):
+        with sheet.open() as dataset:
+            is_striped = dataset.block_shapes[0][1] >= dataset.width
+            if is_striped or (min(grid.step(sheet)) > 1 and not dataset.overviews(1)):
+                lack = "tiles" if is_striped else "overviews"
+                yield f"{sheet.file} has no {lack}, so far more of it is fetched than is used."
 
 
 def _digest(content: list[Entry], sheets: list[Sheet], models: list[Sheet]) -> str:
@@ -104,12 +143,19 @@ def _digest(content: list[Entry], sheets: list[Sheet], models: list[Sheet]) -> s
 
 def _height_sheets(surface: str, photo: Sheet, options: SourceOptions) -> list[Sheet]:
     """A model with no CRS of its own takes the one that the user gave."""
-    name = RasterFile.of(surface)
-    placed = Sheets(find_rasters(name.path, options.encoding), name.crs, name.table).placed
+    if isinstance(surface, Address):
+        from opencity.sources.remote.delivery import remote_raster
+
+        subject: object = surface
+        placed = Sheets([remote_raster(surface)], None, None).placed
+    else:
+        name = RasterFile.of(surface)
+        subject = name.path
+        placed = Sheets(find_rasters(name.path, options.encoding), name.crs, name.table).placed
     sheets = [sheet for sheet in placed if len(sheet.colours) < 3 and sheet.colours[0] != "palette"]
     if not sheets:
         raise OpenCityError(
-            name.path, "is not a georeferenced raster of heights", "Choose a surface model with one band."
+            subject, "is not a georeferenced raster of heights", "Choose a surface model with one band."
         )
     return [
         replace(sheet, stated_crs=photo.crs) if options.crs and not sheet.stated_crs else sheet

@@ -49,6 +49,13 @@ class Content:
     anchor: np.ndarray | None = None
     """This is the outermost of the transforms in `matrix` that reaches the Earth's surface, if one does."""
 
+    def expect(self) -> None:
+        self.file.expect()
+
+    def is_there(self) -> bool:
+        """A file on disk was found when its tile was read. One at a URL has to be fetched to tell."""
+        return not self.file.is_remote or self.file.is_file()
+
     def head(self) -> Head:
         links = References(self.file)
         with limits.reading(self.file):
@@ -70,6 +77,10 @@ class Content:
         with limits.reading(self.file):
             found, _ = self._open(References(self.file))
             return [decoded for primitive in found if len((decoded := primitive.decode()).faces)]
+
+    def points(self) -> np.ndarray:
+        """Return all vertices, (n, 3)."""
+        return np.concatenate([np.empty((0, 3)), *(primitive.vertices for primitive in self.primitives())])
 
     def _open(self, links: References) -> tuple[list[GltfPrimitive], bool]:
         """Return the primitives, and whether instanced models were passed over."""

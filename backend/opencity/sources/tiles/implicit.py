@@ -6,9 +6,10 @@ from functools import partial
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
-from opencity.sources.files import Entry, References
+from opencity.sources.files import Entry, References, uri_path
 from opencity.sources.gltf.document import span, unpack
 from opencity.sources.limits import DamageError
+from opencity.sources.tiles.volumes import subdivided
 from opencity.sources.typed_json import Json, parse_json
 
 Bits = Callable[[int], bool]
@@ -47,6 +48,7 @@ class ImplicitTiling:
         self._node = node
         self._uris = uris
         self._find = find
+        self._is_remote = file.is_remote
         self._axes = tiling["subdivisionScheme"].choice({"QUADTREE": 2, "OCTREE": 3})
         self._branches = 1 << self._axes
         self._error = node["geometricError"].number()
@@ -60,8 +62,7 @@ class ImplicitTiling:
     def root(self) -> Json:
         """Return the root as an explicit tile, whose `children` is a function."""
         found = self._subtree_root(_Address(0, (0,) * self._axes))
-        inherited = {name: self._node[name].value for name in ("transform", "refine")}
-        return Json(inherited | (found[0] if found else {}))
+        return Json(found[0] if found else {})
 
     def _subtree_root(self, address: _Address) -> list[Node]:
         file = self._find(_filled(self._template, address))
@@ -75,15 +76,23 @@ class ImplicitTiling:
         if not subtree.tiles(index):
             return []
         uris = [uri for uri, present in zip(self._uris, subtree.contents, strict=False) if present(index)]
-        tile = {
-            "boundingVolume": self._node["boundingVolume"].value,
-            "geometricError": self._error / 2**address.level,
+        tile = self._place(address) | {
             "contents": [{"uri": _filled(uri, address)} for uri in uris],
             "children": partial(self._children, subtree, address)
             if address.level + 1 < self._levels
             else None,
         }
         return [tile]
+
+    def _place(self, address: _Address) -> Node:
+        volume = subdivided(self._node["boundingVolume"], address.level, address.position)
+        return {"boundingVolume": volume, "geometricError": self._error / 2**address.level}
+
+    def _below(self, address: _Address) -> list[Node]:
+        """At a URL an empty tile stands above a subtree, so that it is fetched only where it is needed."""
+        if self._is_remote:
+            return [self._place(address) | {"children": partial(self._subtree_root, address)}]
+        return self._subtree_root(address)
 
     def _children(self, subtree: _Subtree, parent: _Address) -> list[Node]:
         children = []
@@ -94,7 +103,7 @@ class ImplicitTiling:
             if parent.inner_level + 1 < self._inner_levels:
                 children += self._tile(subtree, _Address(level, position, parent.inner_level + 1, morton))
             elif subtree.children(morton):
-                children += self._subtree_root(_Address(level, position))
+                children += self._below(_Address(level, position))
         return children
 
     def _tiles_above(self, level: int) -> int:
@@ -131,7 +140,9 @@ def _bits(subtree: Json, body: memoryview, links: References, availability: Json
     if uri := subtree["buffers"].at(view["buffer"].integer())["uri"].text(""):
         buffer = links.find_uri(uri)
         if buffer is None:
-            raise OpenCityError(links.file, f"needs {uri[:200]!r}, which is missing", "Restore that file.")
+            raise OpenCityError(
+                links.file, f"needs {uri_path(uri)[:200]!r}, which is missing", "Restore that file."
+            )
         body = buffer.read()
     return partial(_bit, bytes(span(body, view["byteOffset"].integer(0), view["byteLength"].integer())))
 

@@ -77,7 +77,21 @@ def place_tiles(
     sample = _sample(contents[:1])
     if sample is None:
         raise OpenCityError(contents[0].file, "is damaged (its triangles have no area)", "Export it again.")
-    zero = _shared_zero(contents) if sample.on_earth else None
+    return _placed(file, sample, _shared_zero(contents), options)
+
+
+def place_volume(
+    file: Entry, corners: np.ndarray, anchor: np.ndarray | None, options: SourceOptions
+) -> Placement:
+    """Return the placement by the root's volume and transform alone, before any tile is fetched."""
+    facing = np.array([0, 0, 1]) if options.crs and anchor is None else corners.mean(axis=0)
+    return _placed(file, _Sample(corners, facing), None if anchor is None else anchor[:3, 3], options)[0]
+
+
+def _placed(
+    file: Entry, sample: _Sample, anchored: np.ndarray | None, options: SourceOptions
+) -> tuple[Placement, list[str]]:
+    zero = anchored if sample.on_earth else None
     warnings = []
     if sample.on_earth and options.origin is None and options.crs is None:
         place = Georeference(EARTH_CENTRED, said="the tiles' earth-centred coordinates")

@@ -1,17 +1,16 @@
 """The tree of a tileset, unfolded only as far as it is asked for."""
 
-import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from opencity.errors import OpenCityError
 from opencity.sources import limits
-from opencity.sources.files import Entry, printable, uri_path
+from opencity.sources.files import Entry
 from opencity.sources.gltf.document import inline
 from opencity.sources.limits import DamageError
 from opencity.sources.tiles.content import SUFFIXES, TO_Z_UP, Content
@@ -22,18 +21,47 @@ EARTH_RADII = (6.3e6, 6.4e6)
 
 
 @dataclass(frozen=True)
-class Tile:
-    key: str
+class _Holdings:
     contents: list[Content]
     missing: list[str]
+    children: Callable[[], list["Tile"]] | None
+    tilesets: list[Entry]
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Its place is known at once. Its files are looked for only when they are asked for."""
+
+    key: str
     error: float
     adds: bool
     """Its children add to its content, rather than replace it."""
     volume: Json
     matrix: np.ndarray
-    children: Callable[[], list["Tile"]] | None
-    linked: bool = False
-    """It leads to another tileset, which must be followed however fine its own content is."""
+    anchor: np.ndarray | None
+    """This is the outermost of the transforms in `matrix` that reaches the Earth's surface, if one does."""
+    look: Callable[[], _Holdings]
+
+    @cached_property
+    def _holdings(self) -> _Holdings:
+        return self.look()
+
+    @property
+    def contents(self) -> list[Content]:
+        return self._holdings.contents
+
+    @property
+    def missing(self) -> list[str]:
+        return self._holdings.missing
+
+    @property
+    def children(self) -> Callable[[], list["Tile"]] | None:
+        return self._holdings.children
+
+    @property
+    def linked(self) -> list[Entry]:
+        """Return the tilesets that it leads to, which must be followed however fine its own content is."""
+        return self._holdings.tilesets
 
 
 @dataclass(frozen=True)
@@ -67,9 +95,11 @@ class Tree:
         waiting = [self.root]
         while waiting and self._count <= limits.FILES.most:
             tile = waiting.pop()
+            contents = []
             with suppress(OpenCityError):
+                contents = tile.contents
                 waiting += tile.children() if tile.children else []
-            for content in tile.contents if linked else ():
+            for content in contents if linked else ():
                 with suppress(OpenCityError):
                     self._files.update(content.head().linked)
         return self._files
@@ -92,10 +122,6 @@ class Tree:
         self._count += 1
         limits.FILES.check(self._count, above.files[0])
         limits.DEPTH.check(above.depth, file)
-        if tiling := node["implicitTiling"] or node.extension("3DTILES_implicit_tiling"):
-            node = ImplicitTiling(
-                node, tiling, _uris(node), file, partial(self._subtree, file), self._files
-            ).root()
         matrix = above.matrix @ node["transform"].matrix() if node["transform"] else above.matrix
         anchors = above.anchor is None and EARTH_RADII[0] < np.linalg.norm(matrix[:3, 3]) < EARTH_RADII[1]
         here = replace(
@@ -105,25 +131,31 @@ class Tree:
             depth=above.depth + 1,
             anchor=matrix if anchors else above.anchor,
         )
-        contents, tilesets, missing = self._follow(_uris(node), here)
-        below = node["children"]
-        return Tile(
-            key,
-            contents,
-            missing,
-            _error(node["geometricError"]),
-            here.adds,
-            node["boundingVolume"],
-            here.matrix,
-            partial(self._children, below, tilesets, here, key) if below or tilesets else None,
-            linked=bool(tilesets),
-        )
+        look = partial(self._holdings, node, here, key)
+        error = _error(node["geometricError"])
+        return Tile(key, error, here.adds, node["boundingVolume"], here.matrix, here.anchor, look)
+
+    def _holdings(self, node: Json, here: _Above, key: str) -> _Holdings:
+        file = here.files[-1]
+        with limits.reading(file):
+            if tiling := node["implicitTiling"] or node.extension("3DTILES_implicit_tiling"):
+                find = partial(self._subtree, file)
+                node = ImplicitTiling(node, tiling, _uris(node), file, find, self._files).root()
+            contents, tilesets, missing = self._follow(_uris(node), here)
+            below = node["children"]
+        children = partial(self._children, below, tilesets, here, key) if below or tilesets else None
+        return _Holdings(contents, missing, children, tilesets)
 
     def _children(self, below: Json, tilesets: list[Entry], here: _Above, key: str) -> list[Tile]:
         with limits.reading(here.files[-1]):
             nodes = Json(below.value()) if callable(below.value) else below
             tiles = [self._tile(node, here, f"{key}/{index}") for index, node in enumerate(nodes)]
-        return tiles + [self._tileset(file, here, f"{key}/t{index}") for index, file in enumerate(tilesets)]
+        for index, file in enumerate(tilesets):
+            if file.is_file():
+                tiles.append(self._tileset(file, here, f"{key}/t{index}"))
+            else:
+                self.missing.append(str(file))
+        return tiles
 
     def _follow(self, uris: list[str], here: _Above) -> tuple[list[Content], list[Entry], list[str]]:
         contents = []
@@ -132,7 +164,7 @@ class Tree:
         for uri in uris:
             file = _find(here.files[-1], uri)
             if file is None:
-                missing.append(_name(here.files[-1], uri))
+                missing.append(here.files[-1].name_of(uri))
                 continue
             self._files.add(file)
             if _is_tileset(file):
@@ -143,10 +175,10 @@ class Tree:
 
     def _subtree(self, base: Entry, uri: str) -> Entry | None:
         file = _find(base, uri)
-        if file is None:
-            self.missing.append(_name(base, uri))
-        else:
-            self._use(file)
+        if file is None or not file.is_file():
+            self.missing.append(base.name_of(uri))
+            return None
+        self._use(file)
         return file
 
     def _use(self, file: Entry) -> None:
@@ -172,17 +204,15 @@ def _uris(node: Json) -> list[str]:
 def _find(base: Entry, uri: str) -> Entry | None:
     if uri.startswith("data:"):
         return replace(base, data=inline(uri))
-    return base.find(uri_path(uri)) or base.find(uri)
-
-
-def _name(base: Entry, uri: str) -> str:
-    return f"{base.path.parent}{os.sep}{printable(uri)}"
+    return base.link(uri)
 
 
 def _is_tileset(file: Entry) -> bool:
     """Names need not tell: the specification lets content have any extension or none."""
     if file.data is None and file.suffix in (*SUFFIXES, ".glb", ".gltf", ".json"):
         return file.suffix == ".json"
+    if not file.is_file():
+        return False
     content = file.read()
     with limits.reading(file):
         is_json = bytes(content[:64]).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{"
