@@ -23,7 +23,9 @@ __all__ = [
     "calibrate",
     "classify",
     "coverage",
+    "draw_sample",
     "embed",
+    "estimate_area",
     "evaluate",
     "explain",
     "export_points",
@@ -57,7 +59,9 @@ if TYPE_CHECKING:
     from opencity.commands.ask import ask
     from opencity.commands.build import build
     from opencity.commands.calibrate import calibrate
+    from opencity.commands.draw_sample import draw_sample
     from opencity.commands.embed import embed
+    from opencity.commands.estimate_area import estimate_area
     from opencity.commands.evaluate import evaluate
     from opencity.commands.explain import explain
     from opencity.commands.export_points import export_points

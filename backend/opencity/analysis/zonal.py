@@ -1,7 +1,7 @@
 """One band of a raster, and its statistics under each shape, gathered block by block."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,12 +13,11 @@ from rasterio.windows import Window
 
 from opencity.analysis.overlay import cover, full_weights
 from opencity.errors import OpenCityError
-from opencity.geometry import Frame, Grid
+from opencity.geometry import Frame, Grid, convert
 from opencity.io.burning import outline
-from opencity.io.layers import Layer, single_parts
+from opencity.io.layers import EQUAL_AREA, single_parts
 from opencity.io.outputs import PathLike
 from opencity.io.raster import CLASSES_TAG, Raster
-from opencity.reporting import Reporter
 from opencity.sources.ortho.placing import named_sheet
 
 _GDAL_CACHE_BYTES = 128 * 2**20
@@ -61,10 +60,13 @@ class Zones:
                 valid = ~np.isnan(under)
                 yield self._owners[batch][found.parts[valid]], under[valid], found.weights[valid]
 
+    def whole_weights(self) -> np.ndarray:
+        """Return what each shape's weights would add up to on an endless grid of valid cells."""
+        return np.bincount(self._owners, full_weights(self._parts, self._aspect), self.count)
+
     def share(self, weights: np.ndarray) -> np.ndarray:
         """Return `weights` as a share of each whole shape, or NaN where there is none."""
-        whole = np.bincount(self._owners, full_weights(self._parts, self._aspect), self.count)
-        share = np.divide(weights, whole, out=np.full(self.count, np.nan), where=weights > 0)
+        share = np.divide(weights, self.whole_weights(), out=np.full(self.count, np.nan), where=weights > 0)
         return share.astype(np.float32).clip(max=1).astype(float).round(6).clip(min=1e-6)
 
     def _batches(self, near: np.ndarray, window: Window) -> list[np.ndarray]:
@@ -72,17 +74,6 @@ class Zones:
         west, south, east, north = shapely.bounds(self._parts[near]).T
         cells = (east - west + 2).clip(max=window.width) * (north - south + 2).clip(max=window.height)
         return np.split(near, np.flatnonzero(np.diff(np.cumsum(cells) // _CELLS_AT_ONCE)) + 1)
-
-
-def zonal_columns(band: Raster, layer: Layer, reporter: Reporter) -> dict[str, np.ndarray]:
-    """Return the statistics under each feature, by the ends of their columns' names."""
-    summarise = zonal_majority if band.classes else zonal_statistics
-    statistics = summarise(band, layer.shapes_on(band), reporter.track(band.windows(), "Joining"))
-    if missed := int(np.isnan(statistics.cover).sum()):
-        reporter.warn(f"{missed:,} of {len(layer):,} features lie on no valid cell and get NULL.")
-    if caveat := band.tags.get("CAVEAT"):
-        reporter.warn(caveat)
-    return {f"_{name.rstrip('_')}": column for name, column in vars(statistics).items()}
 
 
 def zonal_statistics(band: Raster, shapes: np.ndarray, tiles: Iterable[Window]) -> Statistics:
@@ -105,34 +96,25 @@ def zonal_statistics(band: Raster, shapes: np.ndarray, tiles: Iterable[Window]) 
     return Statistics(origin + first / total, low, high, np.sqrt(variance.clip(0)), zones.share(weight))
 
 
-@dataclass(frozen=True)
-class Majority:
-    """The class that covers most of each shape. None and NaN for a shape with no valid cell."""
+def cell_areas(grid: Grid, positions: np.ndarray) -> np.ndarray:
+    """Return the square metres on the ellipsoid that a cell has at each position (n, 2) in cell space."""
+    steps = np.array([[-0.5, 0], [0.5, 0], [0, -0.5], [0, 0.5]])
+    sides = (positions + steps[:, None]).reshape(-1, 2)
+    left, right, top, bottom = convert(grid.to_crs(sides), grid.frame.crs, EQUAL_AREA).reshape(4, -1, 2)
+    with np.errstate(invalid="ignore"):
+        return np.abs(np.linalg.det(np.stack([right - left, bottom - top], axis=1)))
 
-    class_: np.ndarray
-    share: np.ndarray
-    """It is the share of the shape's valid cells."""
-    cover: np.ndarray
 
-
-def zonal_majority(band: Raster, shapes: np.ndarray, tiles: Iterable[Window]) -> Majority:
-    """Return the commonest class for a band of classes, whose numbers it would mean nothing to average."""
-    zones = Zones(shapes, band.grid.aspect)
-    totals = np.zeros((zones.count, len(band.classes)))
-    for owners, values, weights in zones.under(band, tiles):
-        named = np.isin(values, np.arange(len(band.classes)) + 1)
-        np.add.at(totals, (owners[named], values[named].astype(int) - 1), weights[named])
-    weight = totals.sum(axis=1)
-    names = np.array(band.classes, object)[totals.argmax(axis=1)]
-    names[weight == 0] = None
-    return Majority(names, totals.max(axis=1) / np.where(weight > 0, weight, np.nan), zones.share(weight))
+def seen_cell_areas(grid: Grid, shapes: np.ndarray) -> np.ndarray:
+    """Return a cell's square metres amid the part of each shape that is on the grid. It may reach far off."""
+    corners = shapely.bounds(shapes).reshape(-1, 2, 2).clip(0, (grid.width, grid.height))
+    return cell_areas(grid, corners.mean(axis=1))
 
 
 @contextmanager
 def open_band(raster: Raster | PathLike, number: int) -> Iterator[Raster]:
     """Yield band `number`, counted from 1, as a raster of its own in float64. A file is open meanwhile."""
-    with ExitStack() as stack:
-        whole = raster if isinstance(raster, Raster) else stack.enter_context(_open_raster(raster))
+    with open_raster(raster) as whole:
         if not 1 <= number <= len(whole.bands):
             raise OpenCityError(
                 whole.name, f"it has no band {number}", f"Choose one from 1 to {len(whole.bands)}."
@@ -144,8 +126,12 @@ def open_band(raster: Raster | PathLike, number: int) -> Iterator[Raster]:
 
 
 @contextmanager
-def _open_raster(name: PathLike) -> Iterator[Raster]:
-    sheet = named_sheet(name)
+def open_raster(raster: Raster | PathLike) -> Iterator[Raster]:
+    """Yield a raster with all its bands. A file is open meanwhile."""
+    if isinstance(raster, Raster):
+        yield raster
+        return
+    sheet = named_sheet(raster)
     path = sheet.file.path
     if sheet.stated_crs is None:
         raise OpenCityError(path, "the raster has no CRS", "Assign it one in QGIS.")

@@ -19,6 +19,8 @@ from opencity.io.vectors.stored import free_names
 from opencity.io.vectors.writing import DRIVERS, layer_name, write_stored, written_names
 from opencity.reporting import Reporter
 
+Columns = Mapping[str, np.ndarray]
+
 _NULLABLE = {pa.int32(): pd.Int32Dtype(), pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
@@ -40,8 +42,13 @@ def check_layer_output(output: PathLike, suffixes: Collection[str] = ()) -> Path
     return path
 
 
-def with_columns(layer: Layer, prefix: str, columns: Mapping[str, np.ndarray]) -> gpd.GeoDataFrame:
-    """Return `layer` with each of `columns` as `prefix + suffix`. A GeoDataFrame keeps its index."""
+def with_columns(
+    layer: Layer, prefix: str, columns: Columns, more: Columns | None = None
+) -> gpd.GeoDataFrame:
+    """Return `layer` with each of `columns` as `prefix + suffix`, and then `more` under their own names.
+
+    A GeoDataFrame keeps its index.
+    """
     if layer.frame is None:
         stored = layer.stored
         fields = stored.fields.to_pandas(types_mapper=_NULLABLE.get)
@@ -50,29 +57,35 @@ def with_columns(layer: Layer, prefix: str, columns: Mapping[str, np.ndarray]) -
         frame = gpd.GeoDataFrame(fields, geometry=name, crs=layer.table.crs)
     else:
         frame = layer.frame.set_crs(layer.table.crs, allow_override=True)
-    names = free_names(prefix, columns, list(map(str, frame.columns)))
-    added = (_as_arrow(values).to_pandas(types_mapper=_NULLABLE.get).array for values in columns.values())
-    return frame.assign(**dict(zip(names, added, strict=True)))
+    added = _named(prefix, columns, more or {}, list(map(str, frame.columns)))
+    return frame.assign(
+        **{name: values.to_pandas(types_mapper=_NULLABLE.get).array for name, values in added.items()}
+    )
 
 
 def write_with_columns(
-    layer: Layer, prefix: str, columns: Mapping[str, np.ndarray], output: Path, reporter: Reporter
+    layer: Layer, prefix: str, columns: Columns, output: Path, reporter: Reporter, more: Columns | None = None
 ) -> list[str]:
-    """Write `layer` to `output` with each of `columns` as `prefix + suffix`, and return their names there.
+    """Write what `with_columns` returns to `output`, and return the new columns' names there.
 
     NaN, None and masked values become NULL. Where a name is taken, they all get a number.
     """
     stored = layer.stored
-    names = free_names(prefix, columns, stored.fields.column_names)
-    added = [_as_arrow(values) for values in columns.values()]
-    schema = pa.schema([*stored.fields.schema, *zip(names, (one.type for one in added), strict=True)])
-    fields = pa.Table.from_arrays([*stored.fields.columns, *added], schema=schema)
+    added = _named(prefix, columns, more or {}, stored.fields.column_names)
+    schema = pa.schema([*stored.fields.schema, *((name, values.type) for name, values in added.items())])
+    fields = pa.Table.from_arrays([*stored.fields.columns, *added.values()], schema=schema)
     with warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("always")
         write_stored(replace(stored, fields=fields), output)
     for remark in list(dict.fromkeys(str(remark.message) for remark in remarks))[:10]:
         reporter.warn(f"{output.name}: {remark}")
     return written_names(fields.column_names, output)[stored.fields.num_columns :]
+
+
+def _named(prefix: str, columns: Columns, more: Columns, taken: list[str]) -> dict[str, pa.Array]:
+    names = free_names(prefix, columns, taken)
+    names += free_names("", more, [*taken, *names])
+    return dict(zip(names, map(_as_arrow, [*columns.values(), *more.values()]), strict=True))
 
 
 def _as_arrow(values: np.ndarray) -> pa.Array:

@@ -1,6 +1,6 @@
 """Reading users' vector layers, in any CRS, into the space of a cloud or a raster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -124,16 +124,20 @@ class Layer:
         return shapes
 
 
-def read_layer(source: PathLike, layer: str | None = None, fields: Sequence[str] = ()) -> Layer:
+def read_layer(
+    source: PathLike, layer: str | None = None, fields: Sequence[str] = (), optional: Sequence[str] = ()
+) -> Layer:
     """Read the geometry and `fields` of a vector file, a table of points or a GeoDataFrame.
 
     `source` may be a `VectorFile`, or end in `|layername=NAME`. Field names match in any letter case.
+    The `optional` fields are read where the layer has them.
     """
     file = VectorFile.of(source)
     file = replace(file, layer=layer or file.layer)
     if file.frame is not None:
-        return _of_frame(file, fields)
-    stored = read_stored(file, with_fields=bool(fields))
+        return _of_frame(file, [*fields, *_present(optional, file.frame.columns)])
+    stored = read_stored(file, with_fields=bool(fields or optional))
+    fields = [*fields, *_present(optional, stored.fields.column_names)]
     read_all = cache(lambda: stored if stored.has_fields else read_stored(file))
     return Layer(file.path, stored.name, _as_frame(stored, file, fields), read_all, stored.table_rows)
 
@@ -209,6 +213,11 @@ def _crs(stated: str | None, file: VectorFile) -> pyproj.CRS:
         if crs.geodetic_crs is not None and not crs.name.startswith("Undefined"):
             return crs
     raise OpenCityError(file, "the layer has no CRS", remedy)
+
+
+def _present(wanted: Sequence[str], names: Iterable[object]) -> list[str]:
+    known = set(map(column_name, names))
+    return [name for name in wanted if column_name(name) in known]
 
 
 def _find_field(file: VectorFile, wanted: str, names: Sequence[str]) -> str:

@@ -15,6 +15,7 @@ from opencity.errors import OpenCityError
 from opencity.io.names import VectorFile
 from opencity.io.vectors.gdal import GDAL_ERRORS, all_gml_geometries, choose_layer, read_dataset
 from opencity.io.vectors.geojson import SEQUENCES, read_geojson
+from opencity.io.vectors.parquet import PARQUET, read_parquet
 from opencity.io.vectors.points import POINTS_HEADER, as_layer
 from opencity.io.vectors.shapefile import find_damage
 from opencity.io.vectors.stored import Member, Stored, UndecodableError, find_sidecar, layer_choice_error
@@ -24,7 +25,7 @@ _TABLES = (".csv", ".tsv", ".psv", ".txt", *WORKBOOKS)
 _GEOJSON = (".geojson", ".json", *SEQUENCES)
 _XML = (".gml", ".citygml", ".xml", ".kml", ".gpx")
 _ZIPPED_LAYERS = (".shp", ".gpkg", ".geojson", ".fgb", ".gml", ".kml", ".tab", ".mif", ".dxf", ".gdb")
-_GDAL_TABLES = (*_ZIPPED_LAYERS, ".dbf", ".ods", ".sqlite", ".json")
+_GDAL_TABLES = (*_ZIPPED_LAYERS, ".dbf", ".ods", ".sqlite", ".json", *PARQUET)
 _READ_ERRORS = (*GDAL_ERRORS, CRSError, OSError, pa.ArrowInvalid, zipfile.BadZipFile, zlib.error)
 
 
@@ -70,6 +71,8 @@ def _read_layer(member: Member, file: VectorFile, with_fields: bool) -> Stored:
 def _read_format(member: Member, file: VectorFile, with_fields: bool) -> Stored:
     if _suffix(member) in _GEOJSON:
         return read_geojson(member.read_bytes(), member.stem, _suffix(member), file)
+    if _suffix(member) in PARQUET:
+        return read_parquet(member.read_bytes(), member.stem, file)
     if _suffix(member) in _XML:
         _check_xml(member, file)
     dataset = str(member) if isinstance(member, Path) else f"/vsizip/{file.path}/{member.at.rstrip('/')}"

@@ -31,6 +31,16 @@ def from_wkb(wkb: pa.ChunkedArray) -> np.ndarray:
     return shapes
 
 
+def with_heights(wkb: pa.ChunkedArray) -> np.ndarray:
+    """Return geometries with their heights. Only curves and collections, which may hold curves, lose them."""
+    shapes = from_wkb(wkb)
+    for row, one in enumerate(wkb.to_pylist()):
+        _, kind, numbers = _header(one, 0) if one else ("", 0, 0)
+        if numbers > 2 and _PLAIN_TWINS.get(kind, kind) < _COLLECTION:
+            shapes[row] = shapely.from_wkb(with_plain_faces(one), on_invalid="fix")
+    return shapes
+
+
 def with_plain_faces(wkb: bytes) -> bytes:
     """Return WKB in which each polyhedral surface or TIN is a multipolygon of the same faces."""
     data = bytearray(wkb)

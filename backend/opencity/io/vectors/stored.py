@@ -42,7 +42,9 @@ class Stored:
         wkb = pa.chunked_array([pa.array(shapely.to_wkb(frame.geometry.to_numpy()), pa.binary())])
         kinds = set(frame.geom_type.dropna())
         kind = kinds.pop() if len(kinds) == 1 and not frame.has_z.any() else "Unknown"
-        return Stored(name, fields, wkb, kind, frame.crs.to_wkt() if frame.crs else None)
+        return Stored(
+            name, without_dictionaries(fields), wkb, kind, frame.crs.to_wkt() if frame.crs else None
+        )
 
 
 class UndecodableError(OpenCityError):
@@ -101,3 +103,9 @@ def plain_values(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pa.types.is_dictionary(column.type):
         return column
     return pa.chunked_array([chunk.indices for chunk in column.chunks], column.type.index_type)
+
+
+def without_dictionaries(table: pa.Table) -> pa.Table:
+    """Return the values of columns that pandas or Parquet keep as dictionaries, only because they repeat."""
+    columns = [it.cast(it.type.value_type) if pa.types.is_dictionary(it.type) else it for it in table.columns]
+    return pa.table(columns, table.column_names)

@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,11 @@ import pyproj
 import shapely
 
 from opencity.errors import OpenCityError
+from opencity.io.field_names import shapefile_names
 from opencity.io.names import VectorFile
 from opencity.io.outputs import atomic_write
 from opencity.io.vectors.gdal import GDAL_ERRORS, plain_pyogrio
+from opencity.io.vectors.parquet import parquet_bytes
 from opencity.io.vectors.reading import read_stored
 from opencity.io.vectors.shapes import with_plain_faces
 from opencity.io.vectors.stored import Stored, free_names, plain_values
@@ -33,8 +34,8 @@ DRIVERS = {
     ".shp": "ESRI Shapefile",
     ".csv": "CSV",
     ".xlsx": "XLSX",
+    ".parquet": "Parquet",
 }
-_NAME_BYTES = 10
 _OWN_CODE = {"authority": "OpenCity", "code": 100_000}
 """GDAL gives a UTM zone that has no code that of the zone in metres, even where its unit is the foot."""
 _FORMULA = r"^\s*([=@]|[+-].*[^\d.,\s])"
@@ -72,6 +73,8 @@ def write_stored(stored: Stored, path: Path) -> None:
                 _write_csv(stored.fields, scratch)
             elif driver == "XLSX":
                 scratch.write_bytes(_workbook(stored.fields, path))
+            elif driver == "Parquet":
+                scratch.write_bytes(parquet_bytes(stored))
             elif driver == "ESRI Shapefile":
                 _write_shapefile(stored, scratch)
             else:
@@ -127,7 +130,7 @@ def _write_shapefile(stored: Stored, path: Path) -> None:
     """GDAL gives the parts lower-case endings, and loses a backslash in the name. So they are named after."""
     plain = path.with_name("layer.shp")
     names = stored.fields.column_names
-    short = _short_names(names)
+    short = shapefile_names(names)
     if changes := [f"{name} to {cut}" for name, cut in zip(names, short, strict=True) if name != cut]:
         warnings.warn(
             f"A shapefile's names have ten bytes at most, so these are cut: {', '.join(changes)}.",
@@ -143,23 +146,7 @@ def _write_shapefile(stored: Stored, path: Path) -> None:
 
 def written_names(names: list[str], path: Path) -> list[str]:
     """Return what the columns `names` of a layer are called once it is written to `path`."""
-    return _short_names(names) if path.suffix.lower() == ".shp" else names
-
-
-def _short_names(names: list[str]) -> list[str]:
-    """Cut names to the ten bytes of a .dbf file, and keep a number such as that of `confidence_2`.
-
-    GDAL would cut through a character.
-    """
-    taken = {name.casefold() for name in names if len(name.encode()) <= _NAME_BYTES}
-    short = {}
-    for name in (name for name in names if len(name.encode()) > _NAME_BYTES):
-        own = re.search(r"_[0-9]{1,2}$", name)
-        endings = chain([own[0] if own else ""], (f"_{number}" for number in count(1)))
-        cuts = (name.encode()[: _NAME_BYTES - len(end)].decode(errors="ignore") + end for end in endings)
-        short[name] = next(cut for cut in cuts if cut.casefold() not in taken)
-        taken.add(short[name].casefold())
-    return [short.get(name, name) for name in names]
+    return shapefile_names(names) if path.suffix.lower() == ".shp" else names
 
 
 def _is_whole(shapefile: Path, stored: Stored) -> bool:

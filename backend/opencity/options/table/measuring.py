@@ -15,6 +15,7 @@ from .layers import (
     NEW_RASTER,
     PREFIX,
     RASTER,
+    SEED,
     VECTOR,
 )
 
@@ -141,11 +142,30 @@ COMPARISON = (
     BAND,
 )
 
+CHECKED_MAP = RASTER.but(
+    label="Map to check", help="A raster of classes, such as land cover, or the confidence raster of a find."
+)
+COUNT = Option(
+    "count",
+    "integer",
+    "Number of points",
+    "About 150 give a common class to within 5 points. Half that margin takes four times as many.",
+    150,
+    (1, 100_000),
+)
+DESIGN_FIELDS = "sample", "stratum", "stratum_m2"
+"""Points keep how they were drawn in these fields: on which map, in which of its classes, of what area."""
+LABEL_FIELD = FIELD.but(
+    label="Field with the labels",
+    help="The class that the imagery shows at each point, or yes or no for a find. Empty rows are left out.",
+    default="label",
+)
+
 COMMANDS = {
     "join": Command(
-        "Add a raster's mean, min, max, std and cover to each feature of a vector layer.",
+        "Add a raster's statistics, or the area and share of each class, to each feature of a layer.",
         (
-            RASTER,
+            RASTER.but(label="Raster", help="A raster of scores or of classes, or any other raster file."),
             VECTOR.but(label="Parcels or other features"),
             LAYER,
             ENCODING,
@@ -154,8 +174,73 @@ COMMANDS = {
             BAND,
             NEW_LAYER.but(
                 label="Joined layer",
-                help="A copy with the new columns: .gpkg, .geojson, .fgb, .shp, .csv or .xlsx.",
+                help="A copy with the new columns: .gpkg, .geojson, .fgb, .shp, .parquet, .csv or .xlsx.",
             ),
+        ),
+    ),
+    "draw_sample": Command(
+        "Draw random points to label from the imagery, with which a map's figures can be checked.",
+        (
+            CHECKED_MAP,
+            COUNT,
+            AREA.but(help="Draw only in these polygons, such as the town's boundary.", advanced=False),
+            Option(
+                "extend",
+                "layer",
+                "Sample to extend",
+                "Earlier points on the same map. They are copied with their labels, and the new ones follow.",
+            ),
+            SEED,
+            ENCODING,
+            LAYER_CRS,
+            NEW_LAYER.but(
+                label="Points to check", help="A layer, such as .gpkg. Its form for QGIS is saved beside it."
+            ),
+        ),
+    ),
+    "estimate_area": Command(
+        "Estimate each class's true share with a 95% interval, and the map's accuracy, from labelled points.",
+        (
+            CHECKED_MAP,
+            VECTOR.but(label="Labelled points", help="Points that were drawn at random, in any CRS."),
+            LAYER,
+            LABEL_FIELD,
+            AREA.but(help="Estimate only in these polygons, such as the town's boundary.", advanced=False),
+            Option("zones", "polygons", "Zones", "Each group of these polygons gets its own figures too."),
+            Option(
+                "group_field",
+                "field",
+                "Field that groups the zones",
+                "Zones with the same value, such as a district's name, are one group. Else each is its own.",
+                parent="ZONES",
+            ),
+            Option(
+                "sums",
+                "text",
+                "Sums of classes",
+                "Classes to estimate together as well, such as “impervious = building + sealed”.",
+                many=True,
+                advanced=True,
+            ),
+            Option(
+                "precision",
+                "number",
+                "Wanted margin in percentage points",
+                "The report says how many more points it takes. By default it is 3, and for a find a quarter "
+                "of its share.",
+                limits=(0.001, 50),
+                advanced=True,
+            ),
+            LABEL_READING[0].but(
+                help="Further labels that mean unsure, such as shadow. Those points are left out.",
+                advanced=True,
+            ),
+            ENCODING,
+            LAYER_CRS,
+            HTML.but(
+                beside=("output", ".html"), help="A page for readers. By default it lies beside the JSON."
+            ),
+            FIGURES.but(name="output", required=True, flags=NEW_RASTER.flags),
         ),
     ),
     "evaluate": Command(
