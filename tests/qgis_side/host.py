@@ -109,9 +109,24 @@ def call(source, name, arguments):
     return scope[name](*arguments)
 
 
-def serve():
+def reply_pipe():
+    """Standard output, which from now on carries nothing else."""
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    return replies
+
+
+def answer(line, replies, **verbs):
+    request = json.loads(line)
+    try:
+        reply = {"value": {"run": run, "call": call, **verbs}[request["verb"]](*request["arguments"])}
+    except Exception:
+        reply = {"traceback": traceback.format_exc()}
+    print(json.dumps(reply, default=plain), file=replies, flush=True)
+
+
+def serve():
+    replies = reply_pipe()
     application = core.QgsApplication([], True, os.environ["QGIS_CUSTOM_CONFIG_PATH"])
     application.initQgis()
     plugins = [Path(application.pkgDataPath(), "python", "plugins"), Path(sys.argv[1])]
@@ -123,12 +138,7 @@ def serve():
     assert utils.loadPlugin("opencity") and utils.startProcessingPlugin("opencity")
     sys.stdout = None  # As in QGIS on Windows.
     for line in sys.stdin:
-        request = json.loads(line)
-        try:
-            reply = {"value": {"run": run, "call": call}[request["verb"]](*request["arguments"])}
-        except Exception:
-            reply = {"traceback": traceback.format_exc()}
-        print(json.dumps(reply, default=plain), file=replies, flush=True)
+        answer(line, replies)
     os._exit(0)
 
 

@@ -8,9 +8,26 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+WINDOW_SETTINGS = """
+[PythonPlugins]
+opencity=true
+processing=true
+MetaSearch=false
+db_manager=false
+grassprovider=false
+[core]
+httpsfeedqgisorg\\disabled=true
+[plugin-manager]
+automatically-check-for-updates=false
+[UI]
+UITheme={theme}
+"""
+"""The news feed and the check for plugins are off, so that the window asks nothing of the network."""
 
 
 def qgis_prefix():
@@ -22,9 +39,16 @@ def qgis_prefix():
     return Path(found).parents[1]
 
 
-def qgis_environment(profile, **changes):
+def oldest_qgis_prefix():
+    """The oldest supported release: OPENCITY_OLDEST_QGIS, or the one that `make test` fetched."""
+    prefix = Path(os.environ.get("OPENCITY_OLDEST_QGIS") or ROOT / ".qgis-3.40")
+    assert prefix.is_dir(), "QGIS 3.40 is missing: run `make test`, or set OPENCITY_OLDEST_QGIS to its folder"
+    return prefix
+
+
+def qgis_environment(profile, prefix=None, **changes):
     """For a QGIS whose settings are all under `profile`. A change to None removes that variable."""
-    prefix = qgis_prefix()
+    prefix = prefix or qgis_prefix()
     environment = {
         **os.environ,
         "QGIS_PREFIX_PATH": prefix,
@@ -58,22 +82,26 @@ class Outcome:
 
 
 class Qgis:
-    def __init__(self, profile, **environment):
+    def __init__(self, profile, prefix=None, **environment):
         """With no plugin in `profile` yet, this checkout is linked into it."""
         self.profile, plugins = profile, plugin_folder(profile)
         if not (plugins / "opencity").exists():
             (plugins / "opencity").symlink_to(ROOT)
+        self.prefix = prefix or qgis_prefix()
         self.log = profile / "stderr.txt"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [qgis_prefix() / "bin" / "python3", Path(__file__).with_name("host.py"), plugins],
-                env=qgis_environment(profile, **environment),
+                self._command(),
+                env=qgis_environment(profile, self.prefix, **environment),
                 cwd=profile,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
             )
+
+    def _command(self):
+        return [self.prefix / "bin" / "python3", HERE / "host.py", plugin_folder(self.profile)]
 
     def __enter__(self):
         return self
@@ -108,3 +136,24 @@ class Qgis:
         reply = json.loads(line)
         assert "value" in reply, reply["traceback"]
         return reply["value"]
+
+
+class Window(Qgis):
+    """The QGIS application itself. `window.name(…)` calls that method of `user.User` inside it."""
+
+    def __init__(self, profile, prefix=None, theme="default", **environment):
+        settings = profile / "profiles" / "default" / "QGIS" / "QGIS3.ini"
+        settings.parent.mkdir(parents=True, exist_ok=True)
+        settings.write_text(WINDOW_SETTINGS.format(theme=theme))
+        folders = profile / "config" / "user-dirs.dirs"
+        folders.parent.mkdir(exist_ok=True)
+        folders.write_text(f'XDG_DOCUMENTS_DIR="{profile / "documents"}"\n')
+        own = {"XDG_CONFIG_HOME": folders.parent, "OPENCITY_TESTS": HERE.parent}
+        super().__init__(profile, prefix, **own | environment)
+
+    def _command(self):
+        quiet = ["--nologo", "--noversioncheck", "--hide-browser"]
+        return [self.prefix / "bin" / "qgis", *quiet, "--code", HERE / "window.py"]
+
+    def __getattr__(self, name):
+        return partial(self._ask, "act", name)

@@ -1,0 +1,142 @@
+"""The one layer that shows the backend's latest map. It is never saved with the project."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from qgis.core import (
+    Qgis,
+    QgsColorRampShader,
+    QgsDataProvider,
+    QgsMapLayer,
+    QgsProject,
+    QgsRasterLayer,
+    QgsRasterShader,
+    QgsSingleBandPseudoColorRenderer,
+)
+from qgis.PyQt.QtCore import QObject
+from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtXml import QDomDocument, QDomElement
+
+from ..shared.options.palettes import HITS
+from ..translation import tr
+
+Palette = Sequence[tuple[int, QColor]]
+"""Each colour serves the values up to its number."""
+
+_RIM = 128
+_CLEAR = QColor(0, 0, 0, 0)
+_FILL_ALPHA = 70
+
+
+def hits_palette(threshold: float) -> Palette:
+    """Return an outline and a faint fill for the finds that reach `threshold`."""
+    below = round(100 * threshold) - 1
+    fill = QColor(HITS[0])
+    fill.setAlpha(_FILL_ALPHA)
+    return [(below, _CLEAR), (100, fill), (_RIM + below, _CLEAR), (_RIM + 100, QColor(HITS[-1]))]
+
+
+def classes_palette(colours: Sequence[str], opacity: float) -> Palette:
+    palette = [(0, _CLEAR)]
+    for number, name in enumerate(colours, 1):
+        colour = QColor(name)
+        colour.setAlphaF(opacity)
+        palette.append((number, colour))
+    return palette
+
+
+class LiveLayer(QObject):
+    """A layer that the user has removed or switched off stays so until `reveal` is called."""
+
+    def __init__(self, parent: QObject, project: QgsProject) -> None:
+        super().__init__(parent)
+        self.project = project
+        self._id = ""
+        self._is_wanted = True
+        self._palette: Palette = []
+        project.layerWillBeRemoved[str].connect(self._on_removal)
+        project.writeProject.connect(self._leave_out_of_tree)
+        project.writeMapLayer.connect(self._leave_out_of_layers)
+
+    @property
+    def layer(self) -> QgsRasterLayer | None:
+        return self.project.mapLayer(self._id)
+
+    def show(self, raster: str | None, title: str) -> None:
+        """Show the file `raster`, or nothing. The earlier files in its folder are deleted."""
+        if raster and self._is_wanted:
+            with QgsProject.blockDirtying(self.project):
+                self._load(raster, tr("{} (live)").format(title))
+            self.paint(self._palette)
+        if raster:
+            _delete_older(Path(raster))
+
+    def paint(self, palette: Palette) -> None:
+        """Colour the map that is shown, and all later ones."""
+        self._palette = palette
+        if (layer := self.layer) is None:
+            return
+        steps = QgsColorRampShader(0, 255, None, Qgis.ShaderInterpolationMethod.Discrete)
+        steps.setColorRampItemList([QgsColorRampShader.ColorRampItem(*step) for step in palette])
+        shader = QgsRasterShader()
+        shader.setRasterShaderFunction(steps)
+        with QgsProject.blockDirtying(self.project):
+            layer.setRenderer(QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader))
+        layer.triggerRepaint()
+
+    def reveal(self) -> None:
+        """Let the next map be seen, since the user has just asked for it."""
+        self._is_wanted = True
+        self.set_visible(True)
+
+    def set_visible(self, is_visible: bool) -> None:
+        if node := self.project.layerTreeRoot().findLayer(self._id):
+            node.setItemVisibilityChecked(is_visible)
+
+    def remove(self) -> None:
+        if self.layer is not None:
+            with QgsProject.blockDirtying(self.project):
+                self.project.removeMapLayer(self._id)
+        self._is_wanted = True
+
+    def _load(self, raster: str, name: str) -> None:
+        if (layer := self.layer) is not None:
+            layer.setDataSource(raster, name, "gdal", QgsDataProvider.ProviderOptions())
+            return
+        layer = QgsRasterLayer(raster, name, "gdal", QgsRasterLayer.LayerOptions(False))
+        layer.setFlags(QgsMapLayer.LayerFlag.Removable)
+        layer.setLegend(None)  # The panel is its legend.
+        self._id = layer.id()
+        self.project.addMapLayer(layer, False)
+        self.project.layerTreeRoot().insertLayer(0, layer)
+
+    def _on_removal(self, layer_id: str) -> None:
+        if layer_id == self._id:
+            self._id = ""
+            self._is_wanted = False
+
+    def _leave_out_of_tree(self, document: QDomDocument) -> None:
+        nodes = document.elementsByTagName("layer-tree-layer")
+        for element in [nodes.at(place).toElement() for place in range(nodes.count())]:
+            if element.attribute("id") == self._id:
+                element.parentNode().removeChild(element)
+
+    def _leave_out_of_layers(self, layer: QgsMapLayer, element: QDomElement) -> None:
+        """QGIS appends this element whatever is done to it, but reads only those named maplayer."""
+        if layer.id() == self._id:
+            element.setTagName("opencity-live-layer")
+            while element.hasChildNodes():
+                element.removeChild(element.firstChild())
+
+
+def _delete_older(raster: Path) -> None:
+    """A newer file may be on its way here. One that Windows still holds open goes at a later call."""
+    with suppress(OSError):
+        written = raster.stat().st_mtime_ns
+        for file in raster.parent.iterdir():
+            with suppress(OSError):
+                if file.stat().st_mtime_ns < written:
+                    file.unlink()
