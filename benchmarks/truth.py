@@ -14,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 FLAIR = DATA / "orthos/flair"
 FLAIR_CLASSES = {"building": [1], "tree": [6, 7], "water": [5], "impervious": [3]}
+_FLAIR_COVERS = [1], [3], [6, 7], [8, 9, 10, 11], [2, 4, 12], [5, 13]
 _FLAIR_HEIGHT_STEP = 0.2
 
 
@@ -53,6 +54,12 @@ def labels_of(picture: Path) -> np.ndarray:
             return (mask.read(1) > 0).astype(np.uint8)
     with rasterio.open(FLAIR / "msk" / picture.name.replace("IMG", "MSK")) as mask:
         return mask.read(1)
+
+
+def cover_labels(picture: Path) -> np.ndarray:
+    """A FLAIR patch's land cover, counted from 0 in the preset's order, and -1 for anything else."""
+    labels = labels_of(picture)
+    return np.select([np.isin(labels, codes) for codes in _FLAIR_COVERS], range(len(_FLAIR_COVERS)), -1)
 
 
 def on_pixels(raster: Path, picture: Path) -> np.ndarray:

@@ -1,18 +1,15 @@
-"""From the shares of a question's answers to columns, with the examples of options read from a layer."""
+"""From the shares of a question's answers to columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from opencity.analysis.labels.spelling import folded
+from opencity.analysis.choices import read_choices
 from opencity.cloud.reader import StoredCloud
-from opencity.errors import OpenCityError
-from opencity.io.layers import read_layer
 from opencity.io.outputs import PathLike
 from opencity.reporting import Reporter
 from opencity.scoring.answers import Options
-from opencity.scoring.places import Places
 from opencity.scoring.question import Question
 
 
@@ -48,21 +45,7 @@ def choose_options(
 ) -> AnswerShares:
     """Choose among the question's phrases. `field` of `examples` names one of them, or is empty."""
     options = Options(cloud, question, radius, reporter)
-    if examples and field:
-        layer = read_layer(examples, fields=[field])
-        numbers = {folded(name): number for number, name in enumerate(options.names)}
-        given = [folded(cell) for cell in layer.table[field]]
-        for row, name in zip(layer.row_numbers, given, strict=True):
-            if name and name not in numbers:
-                cause = f"{name!r} in row {row} is none of the options"
-                raise OpenCityError(
-                    f"{layer.path}, field {field}", cause, f"Write one of: {', '.join(options.names)}."
-                )
-        if given and not any(given):
-            remedy = f"Choose the field that holds one of: {', '.join(options.names)}."
-            raise OpenCityError(f"{layer.path}, field {field}", "it is empty in every row", remedy)
-        if rows := [row for row, name in enumerate(given) if name]:
-            places = Places(str(layer.path), layer.title, layer.shapes_in(cloud.frame)[rows], ())
-            options.learn(places, np.array([numbers[given[row]] for row in rows]), reporter)
+    if choices := read_choices(cloud, examples, field, options.names):
+        options.learn(choices, reporter)
     shares = options.shares(shapes, reporter)
     return AnswerShares(options.names, shares, shares.max(axis=1))

@@ -21,7 +21,7 @@ from opencity.scoring.anchor import score_anchor
 from opencity.scoring.phrases import Phrases, Prompts, prompt_list
 from opencity.scoring.query import Query, Scorer
 from opencity.scoring.question import Question, make_question
-from opencity.scoring.rasters import class_raster, coverage_raster, ranking_raster
+from opencity.scoring.rasters import coverage_raster, ranking_raster
 
 if TYPE_CHECKING:
     import geopandas
@@ -157,20 +157,30 @@ class Cloud(StoredCloud):
         surfaces: str = SURFACES.default,
         reporter: Reporter = PROGRESS_BAR,
     ) -> Raster:
-        """Return a raster of the phrase that each place looks most like.
+        """Return a raster of land cover, or of the class among your own that each place looks most like.
 
         Its bands are the class, from 1 in the order given, the confidence and the number of views. The
         confidence shows how clear the choice is, not that it is right.
 
         Example:
-            >>> cloud.classify(["building", "tree", "road"]).classes
-            ('building', 'tree', 'road')
+            >>> cloud.classify(preset="land-cover").classes
+            ('building', 'sealed', 'tree', 'low vegetation', 'bare ground', 'water')
+            >>> cloud.classify(["built: building; road", "green: tree; grass"]).classes
+            ('built', 'green')
         """
-        if preset:
-            from opencity.scoring.classes import land_cover_raster
+        from opencity.scoring.classes import Legend
+        from opencity.scoring.classifier import Classifier
 
-            return land_cover_raster(self, cell_size, surfaces, reporter)
-        return class_raster(self, classes, language, levels, cell_size, surfaces, reporter)
+        legend = Legend.of(classes, preset, language)
+        choices = None
+        if examples or field:
+            from opencity.analysis.choices import read_choices
+
+            choices = read_choices(self, examples, field, legend.names)
+        classifier = Classifier(self, legend, levels, surfaces, reporter)
+        if choices:
+            classifier.learn(choices, reporter)
+        return classifier.raster(cell_size, reporter)
 
     @public("similar")
     def similar(

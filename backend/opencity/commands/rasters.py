@@ -89,7 +89,7 @@ def classify(
     surfaces: str = SURFACES.default,
     reporter: Reporter = PROGRESS_BAR,
 ) -> RasterResult:
-    """Write `Cloud.classify`, a GeoTIFF of the phrase that each place looks most like.
+    """Write `Cloud.classify`, a GeoTIFF of land cover or of your own classes.
 
     Example:
         >>> opencity.classify(cloud, "classes.tif", ["building", "tree", "road"]).style.name

@@ -10,3 +10,16 @@ HIGHLIGHT = CLASSES[0]
 NO_DATA = "#d0d0d0"
 PLOT = "#2a6f97", "#c2571a", "#8a949e"
 """A plot shows its data, what they are held against, and its guides in these."""
+NAMED = {
+    "red": "#d1342f",
+    "orange": "#ec8b2b",
+    "yellow": "#f0d53c",
+    "green": "#4aa34f",
+    "blue": "#3f6fd6",
+    "brown": "#8a5a36",
+    "grey": "#a3a3a3",
+    "gray": "#a3a3a3",
+    "white": "#f4f4f0",
+    "black": "#2b2b2b",
+}
+"""A class whose phrase names a colour is shown in it."""

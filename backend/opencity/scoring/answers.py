@@ -8,12 +8,13 @@ from opencity.cloud.pooling import Pooling
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
 from opencity.reporting import Reporter
+from opencity.scoring.choices import Choices, choice_residuals
 from opencity.scoring.contest import aerial_vectors
 from opencity.scoring.correction import Correction
 from opencity.scoring.evidence import Evidence
 from opencity.scoring.examples import background_sample
 from opencity.scoring.phrases import SHARPNESS, check_different
-from opencity.scoring.places import Places, check_seen, checked_shapes
+from opencity.scoring.places import check_seen, checked_shapes
 from opencity.scoring.question import Question
 
 MOST_OPTIONS = 32
@@ -54,17 +55,14 @@ class Options:
         self._pooling = Pooling(sorted(cloud.manifest.properties.pooled_levels), radius, "top")
         self._correction: Correction | None = None
 
-    def learn(self, examples: Places, options: np.ndarray, reporter: Reporter) -> None:
+    def learn(self, examples: Choices, reporter: Reporter) -> None:
         """Correct the choice by `examples`, each with the number of its right option."""
-        shapes = checked_shapes([examples])
+        shapes = checked_shapes([examples.places])
         embeddings = self._pooling.embeddings(self._cloud, shapes, Reporter())
         seen = np.isfinite(embeddings[:, 0])
-        check_seen([examples], seen, self._cloud, "top", reporter)
+        check_seen([examples.places], seen, self._cloud, "top", reporter)
         leads = self._leads(shapes[seen], Reporter())[0]
-        is_own = np.eye(len(self.names), dtype=bool)[options[seen]]
-        lacking = (leads - leads[is_own][:, None] + _MARGIN).clip(min=0) * ~is_own
-        rise = lacking.max(axis=1, keepdims=True) / 2
-        residuals = np.where(is_own, rise, -(lacking - rise).clip(min=0))
+        residuals = choice_residuals(leads, examples.numbers[seen], _MARGIN)
         sample = background_sample(self._cloud, self._pooling)
         self._correction = Correction.fit(
             embeddings[seen] - sample.mean(axis=0), residuals, sample, np.zeros(len(sample), bool)

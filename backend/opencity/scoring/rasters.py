@@ -1,6 +1,5 @@
-"""The rasters that a cloud gives: a ranking of its places, classes, and the number of views."""
+"""The rasters that a cloud gives: a ranking of its places, and the number of views."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -9,14 +8,11 @@ import numpy as np
 from rasterio.windows import Window
 
 from opencity.cloud.reader import StoredCloud
-from opencity.errors import OpenCityError
-from opencity.io.qml import class_style, ramp_ends, ramp_style
-from opencity.io.raster import CLASSES_TAG, Raster
+from opencity.io.qml import ramp_ends, ramp_style
+from opencity.io.raster import Raster
 from opencity.reporting import Reporter
 from opencity.scoring.cells import CellMeans
-from opencity.scoring.phrases import SHARPNESS, Phrases, Prompts, check_different, prompt_list
 
-MOST_CLASSES = 32
 _BINS = 1 << 16
 
 
@@ -44,44 +40,6 @@ def ranking_raster(
         return ramp_style(low, high, legend or ("less like", "more like"))
 
     return means.raster([band, "percentile", "views"], read, tags, style, reporter)
-
-
-def class_raster(
-    cloud: StoredCloud,
-    classes: Prompts,
-    language: str | None,
-    levels: Sequence[int] | None,
-    cell_size: float,
-    surfaces: str,
-    reporter: Reporter,
-) -> Raster:
-    """Return the bands class, confidence and views. Confidence is the best class's share of a softmax."""
-    names = prompt_list(classes)
-    phrases = Phrases.of(names, language)
-    for number, name in enumerate(names):
-        check_different("--classes", names[:number], [name], phrases.language)
-    if not 2 <= len(names) <= MOST_CLASSES:
-        raise OpenCityError(
-            "--classes", f"{len(names)} were given", f"Give 2 to {MOST_CLASSES} different phrases."
-        )
-    chosen = cloud.levels(levels)
-    vectors = phrases.vectors(cloud, chosen, reporter)
-    means = CellMeans(
-        cloud, lambda chunk: chunk.similarities(vectors, chosen), len(names), cell_size, surfaces
-    )
-
-    def read(window: Window, bands: Sequence[int]) -> list[np.ndarray]:
-        values, views = means.read(window)
-        confidence = 1 / np.exp(SHARPNESS * (values - values.max(axis=0))).sum(axis=0)
-        return [(best_class(values), confidence, views)[band] for band in bands]
-
-    tags = {
-        "TITLE": f"Classes: {', '.join(names)}",
-        CLASSES_TAG: json.dumps(names, ensure_ascii=False),
-        "LEVELS": str(chosen),
-        "LANGUAGE": phrases.language,
-    }
-    return means.raster(["class", "confidence", "views"], read, tags, lambda: class_style(names), reporter)
 
 
 def best_class(values: np.ndarray) -> np.ndarray:

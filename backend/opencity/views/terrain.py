@@ -2,8 +2,11 @@
 
 The ground is found by the Simple Morphological Filter (Pingel, Clarke and McBride, 2013): the surface is opened
 with ever wider windows, and what one step takes off abruptly stands on the ground. The step that counts as
-abrupt has an upper limit, as in Zhang et al. (2003), or a wide, low hall would pass for a hill.
+abrupt has an upper limit, as in Zhang et al. (2003), or a wide, low hall would pass for a hill. The filter runs
+twice: leniently, to find the lie of the land, and then strictly on what is left once that is taken off.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -14,11 +17,19 @@ MARGIN_METRES = 128
 _CELL_METRES = 2
 _WIDEST_METRES = 120
 """A roof that is wider than this in every direction is taken for ground."""
-_TERRAIN_SLOPE = 0.15
 _LEAST_STEP = 0.3
-_MOST_STEP = 2.0
+_TREND_METRES = 15
 _PIT_METRES = 3
 """A single cell that lies this far below its neighbours is a flaw of the mesh."""
+
+
+class _Tolerance(NamedTuple):
+    slope: float
+    most_step: float
+
+
+_LENIENT = _Tolerance(0.15, 2.0)
+_STRICT = _Tolerance(0.03, 1.0)
 
 
 def ground_level(surface: np.ndarray, cell_size: float) -> np.ndarray:
@@ -29,7 +40,9 @@ def ground_level(surface: np.ndarray, cell_size: float) -> np.ndarray:
     lowest = np.fmin.reduce(_blocks(surface, factor), axis=(1, 3))
     closed = ndimage.grey_closing(np.nan_to_num(lowest, nan=-np.inf), 2)
     lowest = np.where(closed - lowest > _PIT_METRES, closed, lowest)
-    ground = _interpolated(np.where(_stands_up(lowest, factor * cell_size), np.nan, lowest))
+    size = factor * cell_size
+    trend = ndimage.gaussian_filter(_filtered(lowest, size, _LENIENT), _TREND_METRES / size, mode="nearest")
+    ground = trend + _filtered(lowest - trend, size, _STRICT)
     return np.minimum(_enlarged(ground, factor, surface.shape), surface)
 
 
@@ -47,8 +60,8 @@ def slope_degrees(surface: np.ndarray, cell_size: float) -> np.ndarray:
     return np.where(np.isnan(surface), np.nan, slope).astype(np.float32)
 
 
-def _stands_up(surface: np.ndarray, cell_size: float) -> np.ndarray:
-    """Return which cells belong to things that stand on the ground."""
+def _filtered(surface: np.ndarray, cell_size: float, tolerance: _Tolerance) -> np.ndarray:
+    """Return the surface with the ground interpolated under all that stands on it."""
     unseen = np.isnan(surface)
     stands = np.zeros(surface.shape, bool)
     former = surface
@@ -56,9 +69,11 @@ def _stands_up(surface: np.ndarray, cell_size: float) -> np.ndarray:
     for radius in range(1, round(_WIDEST_METRES / 2 / cell_size) + 1):
         eroded = ndimage.minimum_filter(eroded, 3, mode="nearest")
         opened = ndimage.maximum_filter(np.where(unseen, -np.inf, eroded), 2 * radius + 1, mode="nearest")
-        stands |= former - opened > min(_LEAST_STEP + _TERRAIN_SLOPE * radius * cell_size, _MOST_STEP)
+        stands |= former - opened > min(
+            _LEAST_STEP + tolerance.slope * radius * cell_size, tolerance.most_step
+        )
         former = np.where(unseen, np.nan, opened)
-    return stands
+    return _interpolated(np.where(stands, np.nan, surface))
 
 
 def _interpolated(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,115 @@
+"""The six kinds of land cover: what each looks like, in weighted phrases and in cues of colour and shape.
+
+`options/data/land_cover.json` holds them, and `benchmarks/cover_weights.py` fits its numbers.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from opencity.cloud.chunk import Chunk
+from opencity.cloud.reader import StoredCloud
+from opencity.options import packaged
+from opencity.reporting import Reporter
+from opencity.scoring.contest import aerial_vectors
+from opencity.scoring.heights import Heights, has_heights
+from opencity.scoring.language import ENGLISH
+from opencity.scoring.phrases import SHARPNESS
+from opencity.scoring.smoothing import opponent_colours
+
+CUES = "bias", "yellowness", "height", "tallness", "roughness"
+_OF_RELIEF = np.array([False, False, True, True, True])
+_POINTS_SURVEYED = 300_000
+_SURE_LEAD = 1.0
+_LEAST_SURE = 200
+_RAISED_METRES = 2
+_LEAST_RAISED = 0.15
+
+
+@dataclass(frozen=True)
+class Cover:
+    """One kind of land cover."""
+
+    name: str
+    colour: str
+    also: Sequence[str]
+    """These are other words for the whole of it."""
+    phrases: Mapping[str, float]
+    """Each phrase has a weight. Their mean is 1."""
+    cues: Mapping[str, float]
+    """These are the weights of some of `CUES`."""
+
+
+def land_covers(entries: Mapping[str, Any] | None = None) -> list[Cover]:
+    """Return the kinds of land cover in the preset's order, from the packaged `entries` or from others."""
+    return [Cover(name, **entry) for name, entry in (entries or packaged("land_cover")["classes"]).items()]
+
+
+def phrase_vectors(cloud: StoredCloud, covers: Sequence[Cover], reporter: Reporter) -> list[np.ndarray]:
+    """Return each cover's vectors (phrases, dimensions)."""
+    vectors = aerial_vectors(
+        cloud, [phrase for cover in covers for phrase in cover.phrases], ENGLISH, reporter
+    )
+    return np.split(vectors, np.cumsum([len(cover.phrases) for cover in covers])[:-1])
+
+
+def cue_values(chunk: Chunk, heights: Heights | None) -> np.ndarray:
+    """Return (points, cues). Those of relief are about 0 on average, and exactly 0 without `heights`."""
+    cues = np.zeros((len(chunk), len(CUES)), np.float32)
+    cues[:, 0] = 1
+    cues[:, 1] = np.tanh((opponent_colours(chunk.colours)[:, 2] - 5) / 8)
+    if heights:
+        relief = heights.at(chunk.positions)
+        cues[:, 2] = np.log1p(relief.height.clip(max=10)) - 0.7
+        cues[:, 3] = expit(relief.height - 5)
+        cues[:, 4] = np.tanh(relief.roughness / 20) - 0.5
+    return cues
+
+
+class CoverScores:
+    """The covers, made ready for one cloud. A cover's score is a dot product plus its weighted cues."""
+
+    def __init__(
+        self, cloud: StoredCloud, covers: Sequence[Cover], levels: Sequence[int], reporter: Reporter
+    ) -> None:
+        vectors = [
+            np.array(list(cover.phrases.values())) @ own / np.linalg.norm(own.sum(axis=0))
+            for cover, own in zip(covers, phrase_vectors(cloud, covers, reporter), strict=True)
+        ]
+        self.vectors = SHARPNESS * np.array(vectors, np.float32)
+        self._weights = np.array([[it.cues.get(cue, 0) for it in covers] for cue in CUES], np.float32)
+        self._heights = Heights(cloud) if has_heights(cloud) else None
+        if self._heights:
+            self._weights[np.ix_(_OF_RELIEF, self._lying_flat(cloud, levels, self._heights))] = 0
+
+    @property
+    def uses_heights(self) -> bool:
+        """Whether the cloud has heights in which buildings or trees stand up."""
+        return self._heights is not None and bool(self._weights[_OF_RELIEF].any())
+
+    def cues(self, chunk: Chunk) -> np.ndarray:
+        """Return what colour and shape add (points, covers) to the dot products with `vectors`."""
+        return cue_values(chunk, self._heights if self.uses_heights else None) @ self._weights
+
+    def _lying_flat(self, cloud: StoredCloud, levels: Sequence[int], heights: Heights) -> np.ndarray:
+        """Return which covers do not stand up where they surely are.
+
+        A terrain model has neither roofs nor crowns, and a city model no crowns. Their heights would mislead.
+        """
+        sure = np.zeros(len(self.vectors))
+        raised = np.zeros(len(self.vectors))
+        surveyed = 0
+        for chunk in cloud.shuffled_chunks():
+            scores = chunk.similarities(self.vectors, levels)
+            ordered = np.sort(scores, axis=1)
+            used = chunk.top & (ordered[:, -1] - ordered[:, -2] > _SURE_LEAD)
+            best = scores[used].argmax(axis=1)
+            sure += np.bincount(best, minlength=len(sure))
+            raised += np.bincount(best, heights.at(chunk.positions[used]).height > _RAISED_METRES, len(sure))
+            surveyed += len(chunk)
+            if surveyed >= _POINTS_SURVEYED:
+                break
+        return np.where(sure >= _LEAST_SURE, raised < _LEAST_RAISED * sure, raised.sum() == 0)

@@ -1,0 +1,91 @@
+"""The height above ground and the slope at a cloud's points."""
+
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import ndimage
+
+from opencity.cloud.reader import StoredCloud
+from opencity.geometry import Box
+from opencity.views.terrain import MARGIN_METRES, ground_level, slope_degrees
+
+_TILE_METRES = 1024
+"""The ground is found in squares that lie on multiples of this, so it does not depend on the cloud's chunks."""
+_ALIGNMENT_METRES = 64
+_TILES_KEPT = 12
+_LEAST_RELIEF = 0.5
+_ROUGHNESS_METRES = 1.5
+
+
+@dataclass(frozen=True)
+class Relief:
+    """The shape of the surface at some points. Each array is (points,)."""
+
+    height: np.ndarray
+    """It is in metres above the ground."""
+    slope: np.ndarray
+    """It is that of the top surface there, in degrees."""
+    roughness: np.ndarray
+    """It is the mean slope over a few metres, which is high in a crown, even a leafless one."""
+
+
+def has_heights(cloud: StoredCloud) -> bool:
+    """Return whether the cloud was built from a mesh, or from an orthophoto with heights."""
+    return cloud.box.top - cloud.box.bottom > _LEAST_RELIEF
+
+
+class Heights:
+    """The ground under one cloud, found where it is first needed. Threads may share it."""
+
+    def __init__(self, cloud: StoredCloud) -> None:
+        self._cloud = cloud
+        self._cell = cloud.manifest.properties.point_spacing or 1
+        self._lock = threading.Lock()
+        self._tile = lru_cache(_TILES_KEPT)(self._make_tile)
+
+    def at(self, positions: np.ndarray) -> Relief:
+        """Return the relief at `positions` (n, 3), which are the cloud's points."""
+        values = np.empty((3, len(positions)), np.float32)
+        columns, rows = np.floor(positions.T[:2] / _TILE_METRES).astype(np.int64)
+        keys = (columns << 32) + rows
+        for first in np.unique(keys, return_index=True)[1]:
+            own = np.flatnonzero(keys == keys[first])
+            with self._lock:
+                box, bands = self._tile(int(columns[first]), int(rows[first]))
+            values[:, own] = bands[:, *self._cells(positions[own], box)]
+        ground, slope, roughness = values
+        return Relief((positions[:, 2] - ground).clip(min=0).astype(np.float32), slope, roughness)
+
+    def _make_tile(self, column: int, row: int) -> tuple[Box, np.ndarray]:
+        square = Box(*(_TILE_METRES * np.array([column, row, column + 1, row + 1])))
+        edges = np.floor(np.divide(self._cloud.box.edges, _ALIGNMENT_METRES)) + np.array([0, 0, 1, 1])
+        box = square.grown(MARGIN_METRES).clipped(Box(*(edges * _ALIGNMENT_METRES)))
+        surface = self._surface(box)
+        seen = np.isfinite(surface)
+        slope = slope_degrees(surface, self._cell)
+        total, weight = (
+            ndimage.gaussian_filter(cells, _ROUGHNESS_METRES / self._cell)
+            for cells in (np.nan_to_num(slope), seen.astype(np.float32))
+        )
+        return box, np.stack([ground_level(surface, self._cell), slope, total / np.maximum(weight, 1e-6)])
+
+    def _surface(self, box: Box) -> np.ndarray:
+        """Return each cell's top point. A cell with none has its lowest, such as the foot of a wall."""
+        shape = round((box.north - box.south) / self._cell), round((box.east - box.west) / self._cell)
+        highest = np.full(shape, -np.inf, np.float32)
+        lowest = np.full(shape, np.inf, np.float32)
+        for chunk in self._cloud.chunks(box):
+            inside = box.holds(chunk.positions)
+            for cells, keep, which in ((highest, np.maximum, chunk.top), (lowest, np.minimum, ~chunk.top)):
+                positions = chunk.positions[inside & which]
+                places = np.ravel_multi_index(self._cells(positions, box), shape)
+                keep.at(cells.reshape(-1), places, positions[:, 2].astype(np.float32))
+        surface = np.where(np.isfinite(highest), highest, lowest)
+        return np.where(np.isfinite(surface), surface, np.nan)
+
+    def _cells(self, positions: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
+        rows = (positions[:, 1] - box.south) / self._cell
+        columns = (positions[:, 0] - box.west) / self._cell
+        return rows.astype(np.intp), columns.astype(np.intp)
