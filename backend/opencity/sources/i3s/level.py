@@ -34,15 +34,10 @@ class _Content:
     mesh: NodeMesh
     placement: Placement
 
-    @property
-    def file(self) -> "_Content":
-        """It stands for its several files itself."""
-        return self
-
     def expect(self) -> None:
         self.mesh.expect()
 
-    def is_file(self) -> bool:
+    def is_there(self) -> bool:
         return not self.mesh.missing
 
     def head(self) -> _Head:
