@@ -21,6 +21,20 @@ def layer_path(layer: QgsMapLayer) -> Path | None:
     return Path(path).absolute() if path and os.path.lexists(path) else None
 
 
+def raster_file(layer: QgsMapLayer) -> str | None:
+    """Spell the layer's file and table as the backend's `RasterFile` does. None if it is no file on disk."""
+    if os.path.isfile(layer.source()):  # noqa: PTH113
+        return layer.source()
+    if page := re.fullmatch(r"GTIFF_DIR:(\d+):(.+)", layer.source()):
+        return f"{page[2]}|layername={page[1]}"
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    name = parts.get("path") or ""
+    if not os.path.isfile(name) or parts.get("vsiPrefix") not in (None, "", "/vsizip/"):  # noqa: PTH113
+        return None
+    name += parts.get("vsiSuffix") or ""
+    return name + (f"|layername={parts['layerName']}" if parts.get("layerName") else "")
+
+
 def files_behind(layer: QgsMapLayer, project: QgsProject | None) -> Iterator[Path]:
     """Yield the files of `layer`, and of the layers that it joins or queries."""
     layers = [layer]

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsApplication, QgsProcessingException
+from qgis.core import QgsProcessingException
 
-from ..opencity_plugin import settings
-from ..opencity_plugin.shared.options import Option, packaged
-from ..opencity_plugin.translation import tr
+from ..opencity_plugin.shared.options import Option
+from ..opencity_plugin.translation import phrase_language, tr
 from .run_files import read_manifest
 from .values import chosen_bands, crs_text, raster_layer
 
@@ -20,6 +18,7 @@ if TYPE_CHECKING:
     from .job import Job
 
 NOT_IN_NAMES = r"[^\w-]+"
+_PHOTOS = ("ORTHOPHOTO", "GROUND")
 
 
 def read_option(job: Job, option: Option) -> dict[str, Any]:
@@ -45,18 +44,11 @@ def read_option(job: Job, option: Option) -> dict[str, Any]:
         value = [code.strip() for code in (value or "").split(";") if code.strip()]
     elif option.many and option.kind in ("text", "cloud"):
         value = job.lines(name)
-    elif option.kind == "bands" and not value and job.value("ORTHOPHOTO"):
-        value = chosen_bands(raster_layer(algorithm, job.parameters, "ORTHOPHOTO", job.context))
+    elif option.kind == "bands" and not value and (photo := next(filter(job.parameters.get, _PHOTOS), None)):
+        value = chosen_bands(raster_layer(algorithm, job.parameters, photo, job.context))
     elif option.name == "language" and not value:
-        value = _language_of_qgis()
+        value = phrase_language()
     return {option.name: value}
-
-
-def _language_of_qgis() -> str:
-    """Return English where phrases are not read in that language."""
-    own = re.split(r"[-_@]", QgsApplication.locale())[0]
-    known = (code for code, it in packaged("languages").items() if own in (code, *it.get("aliases", ())))
-    return next(known, "en")
 
 
 def label_arguments(job: Job, field: str = "FIELD") -> dict[str, Any]:
@@ -89,27 +81,6 @@ def _table_file(job: Job) -> Path | str:
     if name == "TABLE" and job.context.getMapLayer(job.value(name)) is None:
         return job.value(name)
     return job.hand_over(name, [job.value("TABLE_KEY") or job.value("KEY"), job.value("TABLE_FIELD")]).path
-
-
-def source_path(job: Job) -> str:
-    """Return the mesh or orthophoto. A mesh that the dialog filled in gives way to an orthophoto."""
-    mesh = job.value("INPUT")
-    photo = job.value("ORTHOPHOTO")
-    if photo and mesh and mesh == settings.read(settings.LAST_SOURCE):
-        job.feedback.pushInfo(tr("Reading the orthophoto, and not the mesh of an earlier run."))
-        return photo
-    if bool(mesh) == bool(photo):
-        raise QgsProcessingException(tr("Choose either a mesh or an orthophoto, and leave the other empty."))
-    settings.write(settings.LAST_SOURCE, mesh or "")  # Build follows Inspect.
-    return mesh or photo
-
-
-def source_name(source: str) -> str:
-    """Nearly every tileset is called tileset.json: its folder tells more. So does a table's name."""
-    file, _, table = source.partition("|crs=")[0].partition("|layername=")
-    path = Path(file)
-    name = path.absolute().parent.name if path.stem.lower() == "tileset" else path.stem
-    return f"{name}_{re.sub(NOT_IN_NAMES, '_', table)}" if table and table != name else name
 
 
 def question_notes(job: Job, title: str, options: Sequence[str] = ()) -> dict[str, str]:

@@ -18,6 +18,7 @@ from qgis.core import (
 
 from ..opencity_plugin.handover import Answer, Handover, hand_over, read_back
 from ..opencity_plugin.install.folder import find_backend
+from ..opencity_plugin.layer_addresses import login_variables
 from ..opencity_plugin.loaded import closed_layers
 from ..opencity_plugin.presentation import Presentation, html_link
 from ..opencity_plugin.shared.errors import FLAG
@@ -80,11 +81,15 @@ class Job:
 
     def run(self, secrets: Mapping[str, str] | None = None, **given: object) -> dict[str, Any]:
         """Run the algorithm's command with the dialog's values, or those `given`, and return its result."""
-        options = COMMANDS[self.algorithm.command].options
+        command = str(self.algorithm.command)
+        return self.call(command, self.values(command, **given), secrets)
+
+    def values(self, command: str, **given: object) -> dict[str, Any]:
+        """Return the dialog's value for each of the command's options, or the one that is `given`."""
         values: dict[str, Any] = {}
-        for option in options.values():
+        for option in COMMANDS[command].options.values():
             values |= {} if option.name in given else read_option(self, option)
-        return self.call(str(self.algorithm.command), values | given, secrets)
+        return values | given
 
     def call(
         self, command: str, values: Mapping[str, object], secrets: Mapping[str, str] | None = None
@@ -94,7 +99,12 @@ class Job:
         arguments = [values[name] for name, option in options.items() if option.flags == ()]
         named = {options[name].flag[2:]: value for name, value in values.items() if options[name].flags != ()}
         words = command.replace("_", "-")
+        secrets = {**login_variables(values.values()), **(secrets or {})}
         return find_backend().call(words, arguments, named, self.feedback, secrets, self._in_dialog_words)
+
+    def call_it(self, path: Path, name: str) -> None:
+        """Let the backend's messages say `name` for a file or folder that the user does not know."""
+        self._layer_names[str(path)] = name
 
     def _in_dialog_words(self, message: str) -> str:
         """The user knows layers and labels, not scratch files and options."""
@@ -115,7 +125,7 @@ class Job:
         stem = re.sub(r"(?i)[^\w-]+|^(?=gpkg|sqlite|$)", "_", source.sourceName())[:40]  # Reports quote it.
         path = self.scratch(name.lower()) / f"{stem}.gpkg"
         path.parent.mkdir(exist_ok=True)
-        self._layer_names[str(path)] = source.sourceName()
+        self.call_it(path, source.sourceName())
         self.feedback.setProgressText(tr("Reading {}").format(source.sourceName()))
         return hand_over(source, list(filter(None, fields)), path, self.feedback)
 

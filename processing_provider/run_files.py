@@ -23,6 +23,7 @@ from qgis.core import (
 )
 
 from ..opencity_plugin.layer_files import files_behind, layer_path
+from ..opencity_plugin.shared.io.addresses import is_url
 from ..opencity_plugin.shared.io.companions import dataset_files
 from ..opencity_plugin.shared.io.guard import guard, identities
 
@@ -88,12 +89,17 @@ def inputs_of(job: Job, table: Destination | None = None) -> Iterator[Path]:
     yield from _layer_inputs(job, table)
     more_clouds = job.lines("MORE_CLOUDS") if job.algorithm.parameterDefinition("MORE_CLOUDS") else []
     files = [job.value(name) for name in _names(job, "file") if not _is_place(job, name)]
-    for name in filter(None, [*files, *more_clouds]):
+    for name in filter(_is_local, [*files, *more_clouds]):
         yield _cloud_folder(name)
         with suppress(OSError, ValueError, KeyError, TypeError):  # It is no cloud, or the backend refuses it.
             origin = read_manifest(name)["source"]
-            for source in filter(None, (origin["path"], origin["options"]["surface"])):
+            options = origin["options"]
+            for source in filter(_is_local, (origin["path"], options["surface"], options.get("ground"))):
                 yield from dataset_files(_on_disk(source))
+
+
+def _is_local(name: str | None) -> bool:
+    return bool(name) and not is_url(name)
 
 
 def _is_place(job: Job, name: str) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,13 +15,15 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingParameterRasterLayer,
     QgsProcessingUtils,
-    QgsProviderRegistry,
     QgsRasterLayer,
     QgsSingleBandGrayRenderer,
     QgsVariantUtils,
 )
 
+from ..opencity_plugin.layer_addresses import layer_title
+from ..opencity_plugin.layer_files import raster_file
 from ..opencity_plugin.presentation import layer_file
+from ..opencity_plugin.shared.io.addresses import Address, is_url
 from ..opencity_plugin.translation import tr
 
 if TYPE_CHECKING:
@@ -39,7 +40,10 @@ class RasterParameter(QgsProcessingParameterRasterLayer):
 def read_value(
     algorithm: Algorithm, name: str, parameters: dict[str, Any], context: QgsProcessingContext
 ) -> Any:
-    """Files and outputs become paths, a raster its name, a CRS text, a choice its key, and nothing None."""
+    """Files and outputs become paths, a raster its name, a CRS text, a choice its key, and nothing None.
+
+    A URL in place of a file becomes an `Address`, whose text has no secrets.
+    """
     definition = algorithm.parameterDefinition(name)
     kind = definition.type()
     where = (parameters, name, context)
@@ -71,7 +75,8 @@ def read_value(
         return _styled(algorithm.parameterAsLayer(*where), context)
     if kind == "field" and definition.allowMultiple():
         return algorithm.parameterAsStrings(*where)
-    return algorithm.parameterAsString(*where) or None
+    text = algorithm.parameterAsString(*where)
+    return Address.of(text) if kind == "file" and is_url(text) else text or None
 
 
 def crs_text(crs: QgsCoordinateReferenceSystem) -> str | None:
@@ -126,19 +131,11 @@ def _is_bare_file(value: Any) -> bool:
 
 def _raster_name(layer: QgsRasterLayer) -> str:
     """Spell the layer as the backend's `RasterFile` does, with its table and any CRS that was set on it."""
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    name = parts.get("path") or ""
-    if Path(layer.source()).is_file():
-        name = layer.source()
-    elif page := re.fullmatch(r"GTIFF_DIR:(\d+):(.+)", layer.source()):
-        name = f"{page[2]}|layername={page[1]}"
-    elif Path(name).is_file() and parts.get("vsiPrefix") in (None, "", "/vsizip/"):
-        name += parts.get("vsiSuffix") or ""
-        name += f"|layername={parts['layerName']}" if parts.get("layerName") else ""
-    else:
+    name = raster_file(layer)
+    if name is None:
         raise QgsProcessingException(
             tr("{}: this layer is not a file on disk. Save it as a GeoTIFF (Export, Save As) first.").format(
-                layer.name()
+                layer_title(layer)
             )
         )
     if layer.crs().isValid() and layer.crs() != layer.dataProvider().crs():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from qgis.core import (
@@ -10,10 +11,14 @@ from qgis.core import (
 )
 
 from ...opencity_plugin import settings
+from ...opencity_plugin.imagery.reading import view_margin
+from ...opencity_plugin.shared.errors import OpenCityError
+from ...opencity_plugin.shared.options import packaged
 from ...opencity_plugin.translation import tr
-from ..arguments import source_name, source_path
 from ..base import Algorithm
 from ..job import Job
+from ..run_files import read_manifest
+from ..sources import Source, read_source
 
 SUFFIX = ".opencity"
 
@@ -44,12 +49,33 @@ class Build(Algorithm):
         self.addOutput(QgsProcessingOutputVectorLayer("OUTLINE", tr("Outline")))
 
     def execute(self, job: Job) -> dict[str, Any]:
-        source = source_path(job)
-        result = job.run(source=source, output=_cloud_path(Path(job.value("OUTPUT")), source))
+        source = read_source(job)
+        cloud = _cloud_path(Path(job.value("OUTPUT")), source.name)
+        if source.service:
+            pictures = cloud.absolute().with_suffix(".pictures")
+            metres = packaged("fast")["resolution"]
+            _check_same_layer(source, cloud, source.folder(pictures, metres))
+            source.draw(metres, view_margin(), pictures)
+        result = job.run(output=cloud, **source.arguments)
         settings.write(settings.LAST_CLOUD, result["cloud"])
         return {"OUTPUT": result["cloud"], "OUTLINE": job.load_outline(result["outline"])}
 
 
-def _cloud_path(chosen: Path, source: str) -> Path:
+def _cloud_path(chosen: Path, name: str) -> Path:
     """A folder dialog can pick only folders that exist, so people pick the one that is to hold the cloud."""
-    return chosen if chosen.suffix.lower() == SUFFIX else chosen / f"{source_name(source)}{SUFFIX}"
+    return chosen if chosen.suffix.lower() == SUFFIX else chosen / f"{name}{SUFFIX}"
+
+
+def _check_same_layer(source: Source, cloud: Path, pictures: Path) -> None:
+    """The backend would refuse another source too, but only after the layer has been read."""
+    with suppress(OSError, ValueError, KeyError, TypeError):  # There is no cloud, or the backend refuses it.
+        manifest = read_manifest(str(cloud))
+        origin = manifest["source"]
+        former = origin["path"] if source.option == "source" else origin["options"].get(source.option) or ""
+        is_other = PureWindowsPath(former).name != pictures.name  # It splits at either kind of slash.
+        if manifest["chunks"] and is_other and not source.job.value("OVERWRITE"):
+            raise OpenCityError(
+                cloud,
+                tr("this cloud was built from another source, or at another pixel size"),
+                tr("Choose a new name, or tick “Overwrite another cloud of the same name”."),
+            )

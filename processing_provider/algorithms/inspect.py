@@ -1,5 +1,6 @@
 """A look at a source before the long work."""
 
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -8,10 +9,13 @@ from qgis.core import (
 )
 
 from ...opencity_plugin import settings
+from ...opencity_plugin.imagery.outlook import write_preview, write_stand_in
+from ...opencity_plugin.imagery.reading import view_margin
+from ...opencity_plugin.shared.options import packaged
 from ...opencity_plugin.translation import tr
-from ..arguments import source_name, source_path
 from ..base import Algorithm
 from ..job import Job
+from ..sources import Source, read_source
 
 
 def number_titles() -> dict[str, str]:
@@ -43,13 +47,14 @@ class Inspect(Algorithm):
         )
 
     def execute(self, job: Job) -> dict[str, Any]:
-        source = source_path(job)
-        found = job.run(source=source)
+        source = read_source(job)
+        found = _inspect_layer(job, source) if source.service else job.run(**source.arguments)
         outputs = {"CRS": found["crs"], **{name: found[name.lower()] for name in number_titles()}}
         for name, title in {"CRS": tr("CRS of the results"), **number_titles()}.items():
             job.feedback.pushInfo(f"{title}: {outputs[name]}")
+        outputs["REQUESTS"] = found.get("requests", 0)
         if job.value("OUTPUT"):
-            outputs["OUTPUT"] = job.show(job.value("OUTPUT"), tr("{} from above").format(source_name(source)))
+            outputs["OUTPUT"] = job.show(job.value("OUTPUT"), tr("{} from above").format(source.name))
         return outputs
 
     def initAlgorithm(self, config: Any = None) -> None:
@@ -58,3 +63,20 @@ class Inspect(Algorithm):
         self.addOutput(QgsProcessingOutputString("CRS", tr("CRS of the results")))
         for name, title in number_titles().items():
             self.addOutput(QgsProcessingOutputNumber(name, title))
+        self.addOutput(QgsProcessingOutputNumber("REQUESTS", tr("Requests that QGIS makes for a web layer")))
+
+
+def _inspect_layer(job: Job, source: Source) -> dict[str, Any]:
+    """Describe a build from a layer that QGIS has to draw, without reading its area."""
+    reading = source.reading(packaged("fast")["resolution"], view_margin())
+    grid = reading.choose_grid()
+    plan = reading.plan(grid, reading.blocks(grid))
+    job.feedback.pushInfo(plan.describe(reading.service.name))
+    if source.option == "ground":
+        source.use(None)
+        return job.run(**source.arguments) | {"requests": plan.requests}
+    source.use(write_stand_in(reading, job.scratch("")))
+    found = job.run(output=None, **source.arguments)
+    if job.value("OUTPUT"):
+        write_preview(reading, grid, Path(job.value("OUTPUT")))
+    return found | {"requests": plan.requests}

@@ -6,9 +6,9 @@ from qgis.core import QgsProcessingOutputNumber
 
 from ...opencity_plugin import settings
 from ...opencity_plugin.translation import tr
-from ..arguments import source_name, source_path
 from ..base import Algorithm
 from ..job import Job
+from ..sources import read_source
 
 
 class Render(Algorithm):
@@ -20,11 +20,12 @@ class Render(Algorithm):
 
     def shortHelpString(self) -> str:
         return tr(
-            "Use it to get a sharp image of a mesh from straight above, in which no building leans. Next, put "
-            "it under your finds to check them, or give it to “Export a map” as the backdrop.\n"
+            "Use it to get a sharp image of a mesh from straight above, in which no building leans. Next, "
+            "put it under your finds to check them, or give it to “Export a map” as the backdrop.\n"
             "It can also write each pixel's height above ground and its slope, which land cover and the "
-            "conditions of “Find things” rest on. The ground is estimated from the surface, and is no survey.\n"
-            "It takes about a minute for each km², and needs no cloud. Choose an extent for a large city."
+            "conditions of “Find things” rest on. The ground is estimated, and is no survey.\n"
+            "It takes a minute or so for each km², and needs no cloud. Choose an extent for a large city.\n"
+            "For a web layer, the provider's terms must allow you to download and analyse the imagery."
         )
 
     def initAlgorithm(self, config: Any = None) -> None:
@@ -33,9 +34,10 @@ class Render(Algorithm):
         self.addOutput(QgsProcessingOutputNumber("PIXEL_METRES", tr("Pixel size in metres")))
 
     def execute(self, job: Job) -> dict[str, Any]:
-        source = source_path(job)
-        result = job.run(source=source)
-        name = source_name(source)
+        source = read_source(job)
+        source.draw(job.value("CELL_SIZE"))
+        result = job.run(**source.arguments)
+        name = source.name
         heights = job.value("HEIGHTS")
         return {
             "OUTPUT": job.show(job.value("OUTPUT"), tr("{}: orthophoto").format(name)),

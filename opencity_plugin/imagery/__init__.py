@@ -1,0 +1,1 @@
+"""Raster layers that only QGIS can read, drawn into GeoTIFFs for the backend."""
