@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import shapely
 from pyproj import CRS
 
+from opencity.building.areas import asked_area
 from opencity.building.estimate import estimate, ground
+from opencity.building.survey import open_survey
 from opencity.commands import command, source_options
 from opencity.errors import OpenCityError
-from opencity.io.names import CrsLike
+from opencity.geometry import Box
+from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike, as_path
 from opencity.options import packaged
 from opencity.reporting import PROGRESS_BAR, Reporter
@@ -56,15 +60,22 @@ def inspect(
     origin: Sequence[float] | None = None,
     up: Literal["y", "z"] | None = None,
     surface: PathLike | None = None,
+    ground: PathLike | None = None,
+    theme: str | None = None,
     output_crs: "CrsLike | None" = None,
     skip_missing: bool = False,
     bands: Sequence[int] | None = None,
     encoding: str | None = None,
+    extent: Sequence[float] | None = None,
+    extent_crs: "CrsLike | None" = None,
+    area: "LayerLike | None" = None,
+    layer_crs: "CrsLike | None" = None,
     reporter: Reporter = PROGRESS_BAR,
 ) -> Inspection:
     """Describe `source`, and write its preview to the GeoTIFF `output`.
 
-    Missing tiles and textures are listed and never stop it, whatever `skip_missing` says.
+    Missing tiles and textures are listed and never stop it, whatever `skip_missing` says. With `extent` or
+    `area`, the km², the time, the size and the preview are those of that part.
 
     Example:
         >>> opencity.inspect("town/town.obj").crs
@@ -76,13 +87,19 @@ def inspect(
         origin=origin,
         up=up,
         surface=surface,
+        ground=ground,
+        theme=theme,
         output_crs=output_crs,
         bands=bands,
         encoding=encoding,
         skip_missing=True,
+        extent=extent,
+        extent_crs=extent_crs,
+        area=area,
     )
     resolution = packaged("fast")["resolution"]
-    opened = open_source(source, options, resolution, reporter)
+    opened = open_survey(source, options, resolution, reporter)
+    wanted = asked_area(opened, extent, extent_crs, area)
     for warning in opened.warnings:
         reporter.warn(warning)
     if opened.missing:
@@ -98,17 +115,18 @@ def inspect(
         from opencity.views.overhead import Overhead, preview_pixel
 
         reporter.info("Drawing the preview.")
-        metres = preview_pixel(opened.bounds, resolution)
-        view = Overhead(open_source(source, options, metres), metres)
+        box = opened.bounds if wanted is None else opened.bounds.clipped(Box(*wanted.bounds))
+        metres = preview_pixel(box, resolution)
+        view = Overhead(open_source(source, options, metres), metres, wanted)
         view.write_photo(view.blocks(Reporter()), preview)
-    return _described(opened, texel, preview)
+    return _described(opened, wanted, texel, preview)
 
 
-def _described(source: Source, texel: float, preview: Path | None) -> Inspection:
+def _described(source: Source, area: shapely.Geometry | None, texel: float, preview: Path | None) -> Inspection:
     crs = CRS.from_wkt(source.frame.crs)
     west, south, east, north = extent = source.bounds.in_crs(source.frame)
     longitude, latitude = longitude_latitude(crs, (west + east) / 2, (south + north) / 2)
-    cost = estimate(source)
+    cost = estimate(source, area)
     return Inspection(
         source.format,
         _named(crs),
@@ -116,7 +134,7 @@ def _described(source: Source, texel: float, preview: Path | None) -> Inspection
         tuple(round(value, 2) for value in extent),
         round(longitude, 6),
         round(latitude, 6),
-        round(ground(source, None).area / 1e6, 4),
+        round(ground(source, area).area / 1e6, 4),
         source.triangles,
         round(texel, 3) if math.isfinite(texel) else None,
         source.missing,
