@@ -14,8 +14,9 @@ import pyproj
 import rasterio
 import shapely
 from affine import Affine
+from benchmarks.cover import held_out
 from benchmarks.measure import run_sections, table
-from benchmarks.truth import flair_patches, labels_of, picture_cloud
+from benchmarks.truth import cover_labels, flair_patches
 from scipy import ndimage, stats
 
 import opencity
@@ -25,19 +26,12 @@ from opencity.analysis.checking.drawing import allot, place
 from opencity.analysis.checking.intervals import Strata
 from opencity.geometry import Frame, Grid
 from opencity.io.raster import CLASSES_TAG, Raster
+from opencity.options import packaged
 from opencity.reporting import Reporter
 
 CHECKS = 500
 POINTS = 150
-COVERS = {
-    "building": [1],
-    "sealed": [3],
-    "tree": [6, 7],
-    "low vegetation": [8, 9, 10, 11],
-    "bare ground": [2, 4, 12],
-    "water": [5, 13],
-}
-"""These are the codes of FLAIR that make up each class."""
+COVERS = list(packaged("land_cover")["classes"])
 QUIET = Reporter()
 _FINE = 5
 """The truth has this many pixels along a cell."""
@@ -123,20 +117,19 @@ def _finer(cells: np.ndarray) -> np.ndarray:
 
 @cache
 def flair_scenes(heights: bool) -> list[Scene]:
-    """Return each patch's land cover. A cell that juts out of the patch has the labels of its edge."""
-    classes = np.full(256, len(COVERS))
-    for number, codes in enumerate(COVERS.values()):
-        classes[codes] = number
+    """Return each patch's land cover, by weights that were fitted on the other half of the patches.
+
+    A cell that juts out of the patch has the labels of its edge.
+    """
     scenes = []
     for picture in flair_patches(built_up=False):
-        cloud = opencity.open_cloud(picture_cloud(picture, heights))
-        raster = cloud.classify(preset="land-cover", reporter=QUIET)
+        raster = held_out(picture, heights).raster()
         rows, columns = (np.indices(np.multiply(raster.shape, _FINE)) + 0.5) / _FINE
         with rasterio.open(picture) as source:
             x, y = (~source.transform * raster.transform) * (columns, rows)
-        labels = labels_of(picture)
+        labels = cover_labels(picture) % (len(COVERS) + 1)
         pixels = (at.astype(int).clip(0, size - 1) for at, size in zip((y, x), labels.shape, strict=True))
-        scenes.append(Scene(list(COVERS), raster.read()[:2], classes[labels[*pixels]]))
+        scenes.append(Scene(COVERS, raster.read()[:2], labels[*pixels]))
     return scenes
 
 
@@ -148,11 +141,11 @@ def flair_mosaic(heights: bool) -> Scene:
         rows, columns = scene.bands.shape[1:]
         bands[:, top : top + rows, left : left + columns] = scene.bands
         truth[top * _FINE :, left * _FINE :][: rows * _FINE, : columns * _FINE] = scene.truth
-    return Scene(list(COVERS), bands, truth)
+    return Scene(COVERS, bands, truth)
 
 
 def made_up(shares: Sequence[float], wrong: Sequence[float]) -> Scene:
-    """Return a map with these `shares`, on which each class is `wrong` so often, mostly where it is unsure."""
+    """Return a map with these `shares`, on which each class is `wrong` so often, most where it is unsure."""
     random = np.random.default_rng(0)
     mapped = random.choice(len(shares), (200, 200), p=shares)
     confidence = random.random(mapped.shape)
@@ -172,7 +165,7 @@ def _held(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 def _points_needed(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Return `POINTS` over the points that a plain sample takes for Wilson intervals of the same mean width."""
+    """Return `POINTS` over the points that a plain sample takes for Wilson intervals as wide on average."""
     sizes = np.unique(np.geomspace(30, 30_000, 200).astype(int))
     needed = []
     for share, width in zip(truth, (found[..., 2] - found[..., 1]).mean(axis=0), strict=True):
@@ -279,9 +272,7 @@ def patches() -> None:
         span = f"{own[common].min():.1f} to {own[common].max():.1f}"
         rows.append([name, int(common.sum()), span, within, f"{np.median(ratios[common]):.2f}"])
     table(rows)
-    print(
-        f"The {(~is_common).sum()} other pairs: {held[~is_common].min():.1f} to {held[~is_common].max():.1f}%\n"
-    )
+    print(f"{(~is_common).sum()} others: {held[~is_common].min():.1f} to {held[~is_common].max():.1f}%\n")
 
 
 def skewed() -> None:

@@ -31,6 +31,8 @@ OUTPUTS = {
     "coverage": {"output": ".tif"},
     "rate": {"output": ".tif"},
     "join": {"output": ".gpkg"},
+    "draw_sample": {"output": ".gpkg"},
+    "estimate_area": {"output": ".json", "html": ".html"},
     "evaluate": {"output": ".json", "html": ".html"},
     "calibrate": {"output": ".tif"},
     "predict": {"output": ".shp", "raster": ".tif", "save_model": ".npz", "report": ".json", "html": ".html"},
@@ -56,6 +58,7 @@ def inputs(tmp_path_factory):
     )
     layers = ("vector", "area", "footprints", "truth", "labels", "features", "not_features")
     layers += ("yes", "no", "examples")
+    layers += ("extend", "zones")
     question, vocabulary = project.texts(root, pools_json='{"opencity_question": 1}', things_txt="carport")
     return root, {
         "cloud": project.cloud(

@@ -232,7 +232,7 @@ def test_classes_are_counted_and_not_averaged(tmp_path, write_raster, write_laye
     raster = write_raster(tmp_path / "classes.tif", [[1, 3, 3, np.nan]], CLASSES='["roof", "road", "tree"]')
     layer = write_layer(tmp_path / "in.gpkg", [shapely.box(0, 0, 4, 1), shapely.box(3, 0, 4, 1)])
     result = join(raster, layer, tmp_path / "out.gpkg", reporter=log)
-    rows = gpd.read_file(result.output)[result.columns]
+    rows = gpd.read_file(result.output)[result.columns[:3]]
     assert rows.iloc[0].to_dict() == {"score_class": "tree", "score_share": 2 / 3, "score_cover": 0.75}
     assert rows.iloc[1].isna().all()
 

@@ -9,7 +9,7 @@ import geopandas as gpd
 
 from opencity.analysis.checking.drawing import draw_points
 from opencity.analysis.checking.opening import open_map
-from opencity.analysis.checking.points import LABEL, label_choices
+from opencity.analysis.checking.points import LABEL
 from opencity.analysis.labels.spelling import text_of
 from opencity.commands import command
 from opencity.errors import OpenCityError
@@ -94,7 +94,7 @@ def draw_sample(
         return points
     path = Path(output)
     write_frame(points, path)
-    choices = label_choices(class_map)
+    choices = class_map.spellings().choices
     if shares_style(path):
         reporter.warn(f"{path.name} gets no drop-down of labels: another file would share its {STYLE} file.")
     elif path.suffix.lower() not in (".csv", ".xlsx"):

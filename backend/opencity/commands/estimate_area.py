@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack, overload
 from opencity.analysis.checking.estimates import estimate, read_groups
 from opencity.analysis.checking.opening import open_map
 from opencity.analysis.checking.page import check_page, in_words, more_points_text
-from opencity.analysis.checking.points import LABEL, ClassNames, read_points
+from opencity.analysis.checking.points import LABEL, read_points
 from opencity.commands import command
 from opencity.io.html import write_report
 from opencity.io.names import CrsLike, LayerLike
@@ -89,7 +89,7 @@ def estimate_area(
     """
     counting, grouping = reporter.split(1, bool(zones))
     with open_map(raster, area, reporter) as class_map:
-        names = ClassNames(class_map, list(map(str, unknown)))
+        names = class_map.spellings(list(map(str, unknown)))
         terms = names.sums(sums)
         groups = read_groups(zones, group_field, class_map)
         points = read_points(vector, class_map, field or LABEL, layer)

@@ -1,6 +1,7 @@
 """The map that is checked: a class and a confidence in each cell, and how much of an area each class has."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 import shapely
 from rasterio.windows import Window
 
+from opencity.analysis.labels.class_names import ClassNames
 from opencity.analysis.overlay import cover
 from opencity.analysis.zonal import Zones, cell_areas, seen_cell_areas
 from opencity.errors import OpenCityError
@@ -88,6 +90,10 @@ class ClassMap:
     @property
     def title(self) -> str:
         return self.cells.tags.get("TITLE") or Path(self.cells.name).stem
+
+    def spellings(self, unknown: Sequence[str] = ()) -> ClassNames:
+        """Return the reader of labels for this map. Those that are `unknown` mean unsure."""
+        return ClassNames(self.names, unknown, not self.is_find, self.title if self.is_find else None)
 
     def region_of(self, area: PathLike | None) -> shapely.Geometry | None:
         """Return the union of a layer's polygons in cell space, or None for no layer."""

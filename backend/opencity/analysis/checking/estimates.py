@@ -11,8 +11,9 @@ import shapely
 from opencity.analysis.checking.class_map import Census, ClassMap, union_of_polygons
 from opencity.analysis.checking.design import Design
 from opencity.analysis.checking.intervals import Interval, Rates, Strata
-from opencity.analysis.checking.points import OTHER, Points
+from opencity.analysis.checking.points import Points
 from opencity.analysis.checking.screening import LEAST_POINTS, Screened, screen
+from opencity.analysis.labels.class_names import OTHER
 from opencity.analysis.labels.spelling import text_of
 from opencity.errors import OpenCityError
 from opencity.io.layers import read_layer
@@ -161,6 +162,8 @@ def _by_group(
 
 def _accuracy(screened: Screened, names: Sequence[str]) -> Figures:
     design = screened.for_accuracy
+    overall = design.overall_accuracy()
+    lowest = screened.at_worst.overall_accuracy().low
     by_class = {
         "users": design.users_accuracy(len(names)),
         "producers": design.producers_accuracy(len(names)),
@@ -169,7 +172,7 @@ def _accuracy(screened: Screened, names: Sequence[str]) -> Figures:
     np.add.at(counts, (design.mapped[design.used], design.labels[design.used]), 1)
     columns = [*names, OTHER] if counts[:, -1].any() else names
     return {
-        "overall": _percent(design.overall_accuracy(), 0),
+        "overall": _percent(overall._replace(low=np.minimum(overall.low, lowest)), 0),
         **{
             kind: {name: it and _percent(it, 0) for name, it in zip(names, found, strict=True)}
             for kind, found in by_class.items()

@@ -17,8 +17,8 @@ LEAST_TO_REGRESS = 12
 """With fewer points in a stratum, a slope on the confidence adds more noise than it removes."""
 _LEAST_RESIDUAL = 0.3
 """A regression is never credited with removing more of a stratum's variance than leaves this share."""
-_LOG_MULTIPLIERS = 0.0, 32.0
-_HALVINGS = 32
+_LOG_MULTIPLIERS = 0.0, 48.0
+_HALVINGS = 34
 _GROWTH = np.geomspace(1, 1e8, 81)
 
 
@@ -151,4 +151,4 @@ def _reach_down(weights: np.ndarray, rates: np.ndarray, counts: np.ndarray) -> n
         is_rejected = np.exp(middle) * fall > Z**2
         high = np.where(is_rejected, middle, high)
         low = np.where(is_rejected, low, middle)
-    return fall[..., 0].clip(min=0)
+    return np.minimum(Z**2 / np.exp(high[..., 0]), (weights * rates).sum(axis=-1))

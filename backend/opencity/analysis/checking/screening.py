@@ -7,7 +7,8 @@ import numpy as np
 from opencity.analysis.checking.class_map import Census, ClassMap
 from opencity.analysis.checking.design import Design
 from opencity.analysis.checking.intervals import Strata
-from opencity.analysis.checking.points import NO_LABEL, UNSURE_LABEL, Points
+from opencity.analysis.checking.points import Points
+from opencity.analysis.labels.class_names import NO_LABEL, UNSURE_LABEL
 from opencity.errors import OpenCityError
 from opencity.scoring.taught import has_taught
 
@@ -33,6 +34,8 @@ class Screened:
     for_shares: Design
     for_accuracy: Design
     """It lacks the points that taught the map. The shares may keep them, where they do not rest on it."""
+    at_worst: Design
+    """It counts those points as mistakes, since that is what people pick as examples."""
     square_metres: float
     counts: dict[str, int]
     """It has `given`, `used`, and the points that were left out for each reason."""
@@ -51,32 +54,22 @@ def screen(points: Points, labels: np.ndarray, class_map: ClassMap, census: Cens
         raise _too_few(points, counts)
 
     is_ours = points.key in (census.key, replace(census, region=None).key)
-    counted = points.is_drawn & ~repeated & ~(taught & (points.key is None))
-    if is_ours or points.key is None:
-        members = np.where(counted & inside, points.classes, -1)
-        strata = Strata(census.areas, census.mean_confidence)
-        design = Design(strata, members, points.classes, points.confidence, labels, True)
-    else:
-        members, areas = points.recorded_strata()
-        drawn = Design(
-            Strata(areas), np.where(counted, members, -1), points.classes, points.confidence, labels, False
-        )
-        design = drawn.within(inside)
+    design = _design(points, labels, census, points.is_drawn & ~repeated, is_ours or points.key is None)
+    untaught = replace(design, labels=np.where(taught, NO_LABEL, labels))
+    # A sample that was drawn on this very map can meet an example only by chance.
+    at_worst = untaught if is_ours else replace(design, labels=np.where(taught, len(class_map.names), labels))
+    for_shares = design if points.key else untaught
     warnings = [
         *_left_out(counts, is_ours, points.key is None),
-        *_unchecked_classes(design, class_map),
-        *_bunched(points.xy[design.used], census),
+        *_unchecked_classes(for_shares, class_map),
+        *_bunched(points.xy[for_shares.used], census),
     ]
-    total = float(census.areas.sum())
     if not design.is_by_class:
         warnings.append(
             "The points were drawn on another map or in another area. They are weighted as they were drawn, "
             "and the figures hold only for the ground that both cover."
         )
-        total = min(total, float(design.strata.areas.sum())) if _is_smaller(design.strata, total) else total
-    return Screened(
-        design, replace(design, labels=np.where(taught, NO_LABEL, labels)), total, counts, warnings
-    )
+    return Screened(for_shares, untaught, at_worst, _ground(design.strata, census), counts, warnings)
 
 
 def left_out_text(counts: dict[str, int]) -> str:
@@ -84,9 +77,23 @@ def left_out_text(counts: dict[str, int]) -> str:
     return ", ".join(f"{counts[name]:,} {words}" for name, words in _REASONS.items() if counts[name])
 
 
-def _is_smaller(strata: Strata, total: float) -> bool:
-    """Return whether the ground that the points stand for is clearly less than `total`."""
-    return strata.areas.sum() + 3 * np.sqrt(np.sum(strata.area_variances)) < total * (1 - _NOTABLE_SHARE)
+def _design(
+    points: Points, labels: np.ndarray, census: Census, counted: np.ndarray, is_by_class: bool
+) -> Design:
+    inside = points.inside(census.region)
+    known = points.classes, points.confidence, labels, is_by_class
+    if is_by_class:
+        strata = Strata(census.areas, census.mean_confidence)
+        return Design(strata, np.where(counted & inside, points.classes, -1), *known)
+    members, areas = points.recorded_strata()
+    return Design(Strata(areas), np.where(counted, members, -1), *known).within(inside)
+
+
+def _ground(strata: Strata, census: Census) -> float:
+    """Return the square metres that the points stand for: all that was seen, unless they are clearly less."""
+    most = strata.areas.sum() + 3 * np.sqrt(np.sum(strata.area_variances))
+    is_less = most < census.areas.sum() * (1 - _NOTABLE_SHARE)
+    return float((strata.areas if is_less else census.areas).sum())
 
 
 def _taught(points: Points, class_map: ClassMap, inside: np.ndarray) -> np.ndarray:
