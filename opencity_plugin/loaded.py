@@ -1,11 +1,16 @@
-"""Closing the layers that show an earlier result, since Windows replaces no file that GDAL has open."""
+"""Work on the main thread, above all closing the layers that show an earlier result.
+
+Windows replaces no file that GDAL has open.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from qgis.core import (
     QgsDataProvider,
@@ -22,6 +27,8 @@ from .layer_files import layer_path
 from .shared.errors import OpenCityError
 from .shared.io.guard import identities
 from .translation import tr
+
+T = TypeVar("T")
 
 
 class _MainThread(QObject):
@@ -42,6 +49,22 @@ class _MainThread(QObject):
 
 
 _main_thread = _MainThread()
+
+
+def on_main_thread(function: Callable[[], T]) -> T:
+    """Wait for `function` to run on the main thread, and return or raise what it does."""
+    if QThread.currentThread() == _main_thread.thread():
+        return function()
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    _main_thread.call.emit(run)
+    return outcome.result()
 
 
 @contextmanager

@@ -11,8 +11,9 @@ from qgis.core import QgsMapLayer
 
 from .presentation import NOTES_PROPERTY, layer_file
 
-NAMES = ("TITLE", "POSITIVE", "NEGATIVE", "CLASSES", "THRESHOLD", "DECIDED", "MODEL", "CAVEAT", "CREDIT")
-"""A find's raster has THRESHOLD. Finds and answers have DECIDED. Neither kind shows scores."""
+_QUESTION = ("TITLE", "POSITIVE", "NEGATIVE", "CLASSES")
+NAMES = (*_QUESTION, "THRESHOLD", "DECIDED", "HOW", "MODEL", "CAVEAT", "CREDIT")
+"""A find's raster has THRESHOLD, finds and answers have DECIDED, and classes have HOW. None shows scores."""
 
 
 def layer_notes(layer: QgsMapLayer) -> dict[str, str]:

@@ -18,14 +18,17 @@ from qgis.core import (
     QgsGradientColorRamp,
     QgsGradientStop,
     QgsPalettedRasterRenderer,
+    QgsPalLayerSettings,
     QgsRasterLayer,
     QgsRendererCategory,
     QgsRuleBasedRenderer,
     QgsSingleBandPseudoColorRenderer,
     QgsSingleSymbolRenderer,
     QgsSymbol,
+    QgsTextFormat,
     QgsVariantUtils,
     QgsVectorLayer,
+    QgsVectorLayerSimpleLabeling,
 )
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
@@ -47,28 +50,74 @@ class Graduated:
     """The colours start no lower than the first value, and end no lower than the second."""
 
     def __call__(self, layer: QgsVectorLayer, column: str) -> QgsFeatureRenderer:
-        name = QgsExpression.quotedColumnRef(column)
         edges = _class_edges(_values(layer, column), *self.least_range)
         count = len(edges) - 1
-        root = QgsRuleBasedRenderer.Rule(None)
-        for step in reversed(range(count)):
-            tests = [f"{name} IS NOT NULL"]
-            tests += [f"{name} >= {edges[step]!r}"] if step > 0 else []
-            tests += [f"{name} < {edges[step + 1]!r}"] if step < count - 1 else []
-            symbol = _symbol(layer, _viridis(step, count))
-            label = self._label(step, edges)
-            root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, " AND ".join(tests), label))
-        if count < 1 or layer.aggregate(Qgis.Aggregate.CountMissing, name)[0]:
-            unseen = QgsRuleBasedRenderer.Rule(
-                _symbol(layer, NO_DATA), 0, 0, f"{name} IS NULL", tr("no data")
-            )
-            root.appendChild(unseen)
-        return QgsRuleBasedRenderer(root)
+        colours = [_viridis(step, count) for step in range(count)]
+        return _ranges(
+            layer, column, edges[1:-1], colours, [self._label(step, edges) for step in range(count)]
+        )
 
     def _label(self, step: int, edges: list[float]) -> str:
         if not self.low or len(edges) == 2:
             return f"{_short(edges[step])} – {_short(edges[step + 1])}"
         return {0: self.low, len(edges) - 2: self.high}.get(step, " ")
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Five classes of a percentage, in fixed steps, so that the maps of two places or years compare."""
+
+    step: int
+    colours: tuple[str, ...]
+
+    def __call__(self, layer: QgsVectorLayer, column: str) -> QgsFeatureRenderer:
+        starts = [self.step * index for index in range(len(self.colours))]
+        labels = [f"{start} – {start + self.step}%" for start in starts[:-1]]
+        labels.append(tr("{}% or more").format(starts[-1]))
+        renderer = _ranges(layer, column, starts[1:], self.colours, labels)
+        for rule in renderer.rootRule().children():
+            rule.symbol().symbolLayer(0).setStrokeColor(QColor("#555555"))
+        return renderer
+
+
+FEW_ZONES = 30
+"""A map has room for words in so many zones."""
+CANOPY_SHARES = Shares(10, ("#f7fcf5", "#c7e9c0", "#74c476", "#238b45", "#00441b"))
+SEALED_SHARES = Shares(20, ("#fff5eb", "#fdd0a2", "#fd8d3c", "#d94801", "#7f2704"))
+
+
+@dataclass(frozen=True)
+class ZoneShares:
+    """Zones by their tree canopy, each labelled with the field `name` and its two figures."""
+
+    name: str | None
+    sealed: int
+    """This is the place of the sealed surface's column, counted from the end."""
+
+    def __call__(self, layer: QgsVectorLayer, column: str) -> QgsFeatureRenderer:
+        words = QgsExpression.quotedString(tr("%1% trees\n%2% sealed"))
+        shares = map(QgsExpression.quotedColumnRef, (column, layer.fields().names()[self.sealed]))
+        lines = [f"format({words}, {', '.join(f'round({share})' for share in shares)})"]
+        if self.name and layer.fields().lookupField(self.name) >= 0:
+            lines.insert(0, f"left({QgsExpression.quotedColumnRef(self.name)}, 40) || '\\n'")
+        set_labels(layer, f"concat({', '.join(lines)})", QgsTextFormat(), layer.featureCount() > FEW_ZONES)
+        layer.setOpacity(0.9)
+        return CANOPY_SHARES(layer, column)
+
+
+def set_labels(layer: QgsVectorLayer, expression: str, style: QgsTextFormat, inside: bool = False) -> None:
+    """Label polygons, with a halo to stand out from any raster. `inside` drops labels that do not fit."""
+    labels = QgsPalLayerSettings()
+    labels.fieldName = expression
+    labels.isExpression = True
+    labels.placement = Qgis.LabelPlacement.Horizontal
+    labels.multilineAlign = Qgis.LabelMultiLineAlignment.Center
+    labels.fitInPolygonOnly = inside
+    style.buffer().setEnabled(True)
+    style.buffer().setSize(style.size() / 10)
+    labels.setFormat(style)
+    layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
+    layer.setLabelsEnabled(True)
 
 
 def categories(
@@ -149,11 +198,41 @@ def haloed(colour: str, width: float) -> QgsSymbol:
     symbol = hollow("255,255,255,140", width + 0.3)
     line = hollow(colour, width)
     symbol.appendSymbolLayer(line.symbolLayer(0).clone())
+    symbol.symbolLayer(1).setRenderingPass(1)
     return symbol
 
 
 def outline(colour: str, width: float) -> Style:
-    return lambda layer, column: QgsSingleSymbolRenderer(haloed(colour, width))
+    """Return `haloed` lines. All halos are drawn first, so that none covers a neighbour's line."""
+
+    def style(layer: QgsVectorLayer, column: str) -> QgsFeatureRenderer:
+        renderer = QgsSingleSymbolRenderer(haloed(colour, width))
+        renderer.setUsingSymbolLevels(True)
+        return renderer
+
+    return style
+
+
+def _ranges(
+    layer: QgsVectorLayer,
+    column: str,
+    breaks: Sequence[float],
+    colours: Sequence[QColor | str],
+    labels: Sequence[str],
+) -> QgsFeatureRenderer:
+    """Return a class for each colour, the highest first, and one for NULL if there is any."""
+    name = QgsExpression.quotedColumnRef(column)
+    root = QgsRuleBasedRenderer.Rule(None)
+    for step in reversed(range(len(colours))):
+        tests = [f"{name} IS NOT NULL"]
+        tests += [f"{name} >= {breaks[step - 1]!r}"] if step > 0 else []
+        tests += [f"{name} < {breaks[step]!r}"] if step < len(breaks) else []
+        symbol = _symbol(layer, colours[step])
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, " AND ".join(tests), labels[step]))
+    if not colours or layer.aggregate(Qgis.Aggregate.CountMissing, name)[0]:
+        unseen = QgsRuleBasedRenderer.Rule(_symbol(layer, NO_DATA), 0, 0, f"{name} IS NULL", tr("no data"))
+        root.appendChild(unseen)
+    return QgsRuleBasedRenderer(root)
 
 
 def _values(layer: QgsVectorLayer, column: str) -> list:

@@ -23,6 +23,7 @@ from ..opencity_plugin.install.folder import find_backend
 from ..opencity_plugin.leftovers import nothing_left
 from ..opencity_plugin.presentation import Presentation
 from ..opencity_plugin.shared.errors import OpenCityError
+from ..opencity_plugin.shared.options import Option
 from ..opencity_plugin.shared.options.table import COMMANDS
 from ..opencity_plugin.translation import tr
 from .job import Job
@@ -39,8 +40,6 @@ def group_titles() -> dict[str, str]:
         "check": tr("5. Check"),
         "share": tr("6. Share"),
         "paper": tr("7. The paper"),
-        "build": tr("1. Prepare"),
-        "analyse": tr("3. Measure"),
     }
 
 
@@ -60,10 +59,8 @@ class Algorithm(QgsProcessingAlgorithm):
         self.presentations: list[Presentation] = []
 
     def initAlgorithm(self, config: Any = None) -> None:
-        for name, option in COMMANDS[self.command].parameters.items():
-            self.add(make_parameter(option), tooltip(option), option.advanced)
-            if option.choices:
-                self.choices[name] = list(option.choices)
+        for option in COMMANDS[self.command].parameters.values():
+            self.add_option(option)
 
     def execute(self, job: Job) -> dict[str, Any]:
         """Do the work, off the main thread, and return the outputs by name. By default that is one raster."""
@@ -83,6 +80,12 @@ class Algorithm(QgsProcessingAlgorithm):
         if advanced:
             parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
         self.addParameter(parameter)
+
+    def add_option(self, option: Option) -> None:
+        """Add the parameter that asks for `option`."""
+        self.add(make_parameter(option), tooltip(option), option.advanced)
+        if option.choices:
+            self.choices[str(option.dialog_name)] = list(option.choices)
 
     def add_choice(
         self,

@@ -17,6 +17,7 @@ _MOST_IN_A_SPIN_BOX = 2**30
 _CLASSES = {
     "raster": RasterParameter,
     "heights": RasterParameter,
+    "scene layer": core.QgsProcessingParameterMapLayer,
     "crs": core.QgsProcessingParameterCrs,
     "extent": core.QgsProcessingParameterExtent,
     "position": core.QgsProcessingParameterPoint,

@@ -39,10 +39,10 @@ class Sheet:
     overlay: QgsMapLayer | None
     credit: str | None
     paper: str
-    orientation: str
     opacity: float
-    districts: QgsVectorLayer | None
-    district_name: str | None
+    orientation: str = "auto"
+    districts: QgsVectorLayer | None = None
+    district_name: str | None = None
 
     def heading(self) -> str:
         """Return the legend's: what the result is, unless the title says so."""
@@ -81,9 +81,11 @@ class Sheet:
                 ("NEGATIVE", tr("Rather than: {}")),
                 ("CLASSES", tr("Classes: {}")),
             )
-            if (listed := phrases(notes.get(name, "[]")))
+            if "HOW" not in notes and (listed := phrases(notes.get(name, "[]")))
         ]
-        if "THRESHOLD" in notes or "DECIDED" in notes:
+        if "HOW" in notes:
+            lines.append(tr("Method: {} The map can be wrong in any one place.").format(notes["HOW"]))
+        elif "THRESHOLD" in notes or "DECIDED" in notes:
             lines.append(tr("A model judged the images, and can be wrong. Check a place before you act."))
         elif "POSITIVE" in notes:
             lines.append(tr("Scores rank places by their looks. They are not probabilities."))

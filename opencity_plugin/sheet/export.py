@@ -18,10 +18,14 @@ SUCCESS = QgsLayoutExporter.ExportResult.Success
 
 
 def sheet_files(layout: QgsPrintLayout, path: Path) -> list[Path]:
-    """Return the files to write. An atlas is one PDF, or else NAME-1.png, NAME-2.png and so on."""
+    """Return the files to write. A PDF holds all pages, and other formats one each.
+
+    An atlas is then NAME-1.png, NAME-2.png and so on. Any other sheet is NAME.png, NAME-2.png and so on.
+    """
     atlas = layout.atlas()
     if not atlas.enabled():
-        return [path]
+        further = range(2, layout.pageCollection().pageCount() + 1) if path.suffix.lower() != ".pdf" else ()
+        return [path, *(path.with_stem(f"{path.stem}-{page}") for page in further)]
     pages = atlas.updateFeatures()
     if not 0 < pages <= MOST_PAGES:
         raise QgsProcessingException(
@@ -45,7 +49,7 @@ def export(layout: QgsPrintLayout, files: list[Path], dpi: int, feedback: QgsFee
 def _write(layout: QgsPrintLayout, files: list[Path], feedback: QgsFeedback) -> None:
     atlas = layout.atlas()
     if not atlas.enabled():
-        _write_page(layout, files[0])
+        _write_pages(layout, files)
     elif files[0].suffix.lower() == ".pdf":
         status, _ = QgsLayoutExporter.exportToPdf(atlas, str(files[0]), _pdf_settings(), feedback)
         check_cancel(feedback)
@@ -56,21 +60,26 @@ def _write(layout: QgsPrintLayout, files: list[Path], feedback: QgsFeedback) -> 
             check_cancel(feedback)
             feedback.setProgress(100 * page / len(files))
             atlas.seekTo(page)
-            _write_page(layout, file)
+            _write_pages(layout, [file])
         atlas.endRender()
 
 
-def _write_page(layout: QgsPrintLayout, path: Path) -> Path:
+def _write_pages(layout: QgsPrintLayout, files: list[Path]) -> None:
     exporter = QgsLayoutExporter(layout)
-    suffix = path.suffix.lower()
-    if suffix == ".png":  # Not exportToImage, which has GDAL complain that it cannot georeference a PNG.
-        return _checked(exporter.renderPageToImage(0).save(str(path)), path)
+    first = files[0]
+    suffix = first.suffix.lower()
     if suffix == ".pdf":
-        return _checked(exporter.exportToPdf(str(path), _pdf_settings()) == SUCCESS, path)
-    settings = QgsLayoutExporter.SvgExportSettings()
-    settings.exportMetadata = False
-    settings.textRenderFormat = Qgis.TextRenderFormat.AlwaysText
-    return _checked(exporter.exportToSvg(str(path), settings) == SUCCESS, path)
+        _checked(exporter.exportToPdf(str(first), _pdf_settings()) == SUCCESS, first)
+    elif suffix == ".png":  # Not exportToImage, which has GDAL complain that it cannot georeference a PNG.
+        for page, file in enumerate(files):
+            _checked(exporter.renderPageToImage(page).save(str(file)), file)
+    else:
+        settings = QgsLayoutExporter.SvgExportSettings()
+        settings.exportMetadata = False
+        settings.textRenderFormat = Qgis.TextRenderFormat.AlwaysText
+        _checked(exporter.exportToSvg(str(first), settings) == SUCCESS, first)
+        for page, file in enumerate(files[1:], 2):
+            _checked(True, first.with_stem(f"{first.stem}_{page}").replace(file))
 
 
 def _pdf_settings() -> QgsLayoutExporter.PdfExportSettings:
@@ -81,14 +90,13 @@ def _pdf_settings() -> QgsLayoutExporter.PdfExportSettings:
     return settings
 
 
-def _checked(written: bool, path: Path) -> Path:
+def _checked(written: bool, path: Path) -> None:
     if not (written and _is_whole(path)):
         raise QgsProcessingException(
             tr("{}: QGIS could not draw the map. Free some disk space, or lower the resolution.").format(
                 path.name
             )
         )
-    return path
 
 
 def _is_whole(path: Path) -> bool:

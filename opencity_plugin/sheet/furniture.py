@@ -30,6 +30,7 @@ from ..files import ROOT
 from .contents import INK, Sheet, literal
 
 MILLIMETRES_A_POINT = 25.4 / 72
+_LONGEST_TEXT = 500
 RAMP = QSizeF(6.3, 24)
 # The name moved in QGIS 3.42.
 LegendPart = getattr(Qgis, "LegendComponent", None) or QgsLegendStyle.Style
@@ -46,13 +47,33 @@ def text_format(points: float, bold: bool = False) -> QgsTextFormat:
 
 
 def text_height(text: str, style: QgsTextFormat, width: float) -> float:
-    """Return how high `text` gets when wrapped. It is measured large, where hinting does not matter."""
+    """Return how high `text` gets when wrapped."""
+    metrics, scale = _metrics(style)
+    room = QRectF(0, 0, 0.97 * width / scale, 1e9)
+    return metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, text).height() * scale
+
+
+def wrapped_lines(text: str, style: QgsTextFormat, width: float, most: int) -> list[str]:
+    """Return at most so many lines, the last cut short if need be. A word that is too long is broken too."""
+    metrics, scale = _metrics(style)
+    room = 0.97 * width / scale
+    lines: list[str] = []
+    for paragraph in text[:_LONGEST_TEXT].split("\n"):
+        while metrics.horizontalAdvance(paragraph) > room and len(lines) < most - 1:
+            fitting = metrics.elidedText(paragraph, Qt.TextElideMode.ElideRight, room)[:-1]
+            line = paragraph[: len(fitting) + 1].rpartition(" ")[0] or fitting
+            lines.append(line)
+            paragraph = paragraph[len(line) :].lstrip()
+        lines.append(metrics.elidedText(paragraph, Qt.TextElideMode.ElideRight, room))
+    return lines
+
+
+def _metrics(style: QgsTextFormat) -> tuple[QFontMetricsF, float]:
+    """Return a font's metrics and their unit in millimetres. It is large, where hinting does not matter."""
     font = style.font()
     pixels = 200
     font.setPixelSize(pixels)
-    scale = style.size() * MILLIMETRES_A_POINT / pixels
-    room = QRectF(0, 0, 0.97 * width / scale, 1e9)
-    return QFontMetricsF(font).boundingRect(room, Qt.TextFlag.TextWordWrap, text).height() * scale
+    return QFontMetricsF(font), style.size() * MILLIMETRES_A_POINT / pixels
 
 
 def fitted_format(text: str, points: float, width: float, height: float, bold: bool = False) -> QgsTextFormat:

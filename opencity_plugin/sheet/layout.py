@@ -35,17 +35,9 @@ WIDE = 1.2
 def make_layout(sheet: Sheet, project: QgsProject) -> QgsPrintLayout:
     wide = sheet.extent.width() > WIDE * sheet.extent.height()
     landscape = wide if sheet.orientation == "auto" else sheet.orientation == "landscape"
-    short, long = PAPERS[sheet.paper]
-    width, height = (long, short) if landscape else (short, long)
-    zoom = (short / PAPERS["A4"][0]) ** 0.5  # Type grows more slowly than paper.
-    layout = QgsPrintLayout(project)
-    layout.initializeDefaults()
-    layout.setName(sheet.title)
-    layout.pageCollection().page(0).setPageSize(QgsLayoutSize(width, height))
-
-    body = QRectF(MARGIN, MARGIN, width - 2 * MARGIN, height - 2 * MARGIN)
-    body.setTop(_add_title(layout, sheet, body, zoom) + GAP / 2)
-    body.setBottom(_add_note(layout, sheet, body, zoom) - GAP / 2)
+    layout, body, zoom = new_page(sheet, project, landscape)
+    body.setTop(add_title(layout, sheet, body, zoom) + GAP / 2)
+    body.setBottom(add_note(layout, sheet.note(), body, 8 * zoom, 35 * zoom) - GAP / 2)
     panel = QRectF(body)
     if landscape:
         panel.setLeft(body.right() - PANEL * zoom)
@@ -53,11 +45,23 @@ def make_layout(sheet: Sheet, project: QgsProject) -> QgsPrintLayout:
     else:
         panel.setTop(body.bottom() - 0.7 * PANEL * zoom)
         body.setBottom(panel.top() - GAP)
-    _add_panel(_add_map(layout, sheet, body), sheet, panel, zoom)
+    add_panel(add_map(layout, sheet, body), sheet, panel, zoom)
     return layout
 
 
-def _add_title(layout: QgsPrintLayout, sheet: Sheet, page: QRectF, zoom: float) -> float:
+def new_page(sheet: Sheet, project: QgsProject, landscape: bool) -> tuple[QgsPrintLayout, QRectF, float]:
+    """Return an empty layout, the room inside its margins, and the factor by which its type grows."""
+    short, long = PAPERS[sheet.paper]
+    width, height = (long, short) if landscape else (short, long)
+    layout = QgsPrintLayout(project)
+    layout.initializeDefaults()
+    layout.setName(sheet.title)
+    layout.pageCollection().page(0).setPageSize(QgsLayoutSize(width, height))
+    zoom = (short / PAPERS["A4"][0]) ** 0.5  # Type grows more slowly than paper.
+    return layout, QRectF(MARGIN, MARGIN, width - 2 * MARGIN, height - 2 * MARGIN), zoom
+
+
+def add_title(layout: QgsPrintLayout, sheet: Sheet, page: QRectF, zoom: float) -> float:
     """Add the title, and return its lower edge."""
     style = furniture.fitted_format(sheet.title, 20 * zoom, page.width(), 18 * zoom, bold=True)
     box = QRectF(
@@ -72,19 +76,18 @@ def _add_title(layout: QgsPrintLayout, sheet: Sheet, page: QRectF, zoom: float) 
     return below.bottom()
 
 
-def _add_note(layout: QgsPrintLayout, sheet: Sheet, page: QRectF, zoom: float) -> float:
-    """Add the note, and return its upper edge."""
-    note = sheet.note()
-    style = furniture.fitted_format(note, 8 * zoom, page.width(), 35 * zoom)
+def add_note(layout: QgsPrintLayout, note: str, page: QRectF, points: float, height: float) -> float:
+    """Add `note` at the foot of `page`, no higher than `height`, and return its upper edge."""
+    style = furniture.fitted_format(note, points, page.width(), height)
     box = QRectF(page)
     box.setTop(page.bottom() - furniture.text_height(note, style, page.width()))
     furniture.add_label(layout, "note", literal(note), style, box)
     return box.top()
 
 
-def _add_panel(view: QgsLayoutItemMap, sheet: Sheet, panel: QRectF, zoom: float) -> None:
+def add_panel(view: QgsLayoutItemMap, sheet: Sheet, panel: QRectF, zoom: float) -> None:
     """The scale bar and north arrow take the lower right corner, and the legend the rest."""
-    corner = QRectF(0, 0, PANEL * zoom, 14 * zoom)
+    corner = QRectF(0, 0, min(PANEL * zoom, panel.width()), 14 * zoom)
     corner.moveBottomRight(panel.bottomRight())
     if panel.height() > panel.width():
         panel.setBottom(corner.top() - GAP)
@@ -96,7 +99,7 @@ def _add_panel(view: QgsLayoutItemMap, sheet: Sheet, panel: QRectF, zoom: float)
     furniture.add_scale_bar(view, corner.adjusted(0, corner.height() - 6 * zoom, -10 * zoom, 0), 8 * zoom)
 
 
-def _add_map(layout: QgsPrintLayout, sheet: Sheet, box: QRectF) -> QgsLayoutItemMap:
+def add_map(layout: QgsPrintLayout, sheet: Sheet, box: QRectF) -> QgsLayoutItemMap:
     view = furniture.place(layout, QgsLayoutItemMap(layout), "map", box)
     view.setCrs(sheet.extent.crs())
     view.zoomToExtent(sheet.extent)

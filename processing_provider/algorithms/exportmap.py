@@ -2,44 +2,32 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
-from qgis import utils
 from qgis.core import (
     Qgis,
     QgsMapLayer,
     QgsPrintLayout,
-    QgsProcessingException,
     QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterExtent,
     QgsProcessingParameterField,
-    QgsProcessingParameterFileDestination,
     QgsProcessingParameterMapLayer,
     QgsProcessingParameterNumber,
-    QgsProcessingParameterString,
     QgsProcessingParameterVectorLayer,
     QgsProject,
 )
 
-from ...opencity_plugin.layer_files import symbol_pictures
-from ...opencity_plugin.loaded import closed_layers
 from ...opencity_plugin.notes import layer_notes
-from ...opencity_plugin.presentation import html_link
-from ...opencity_plugin.shared.io.guard import guard
-from ...opencity_plugin.shared.io.outputs import check_output
-from ...opencity_plugin.sheet.contents import PAPERS, Sheet
-from ...opencity_plugin.sheet.export import SUFFIXES, export, sheet_files
+from ...opencity_plugin.sheet.contents import Sheet
 from ...opencity_plugin.sheet.layout import make_layout
 from ...opencity_plugin.sheet.projection import map_extent
 from ...opencity_plugin.translation import tr
+from .. import sheets
 from ..base import Algorithm
 from ..job import Job
-from ..run_files import inputs_of
 
 LAYERS = ("INPUT", "BACKDROP", "OVERLAY", "DISTRICTS")
-MESSAGE_SECONDS = 30
 
 
 class ExportMap(Algorithm):
@@ -66,35 +54,14 @@ class ExportMap(Algorithm):
             QgsProcessingParameterMapLayer("INPUT", tr("Result")),
             tr("A score raster, a joined layer or any other result."),
         )
-        self.add(
-            QgsProcessingParameterMapLayer("BACKDROP", tr("Backdrop"), optional=True),
-            tr(
-                "An orthophoto, a base map or the preview from “Inspect a source”. It shows through the "
-                "result."
-            ),
-        )
+        sheets.add_backdrop(self)
         self.add(
             QgsProcessingParameterMapLayer("OVERLAY", tr("Overlay"), optional=True),
             tr("Streets or boundaries to draw on top. Polygons of one colour are drawn as outlines."),
         )
-        self.add(
-            QgsProcessingParameterString("TITLE", tr("Title"), optional=True),
-            tr("Left empty, it is the result's phrase or name."),
-        )
-        self.add(
-            QgsProcessingParameterString("CREDIT", tr("Data credit"), optional=True),
-            tr("Whose mesh and parcels these are. Attributions in the layers' metadata are added to it."),
-        )
-        self.add_choice(
-            "PAPER", tr("Paper"), {name: name for name in PAPERS}, "A4", tr("The size of the sheet.")
-        )
+        sheets.add_wording(self, tr("Left empty, it is the result's phrase or name."))
         self._add_advanced()
-        self.add(
-            QgsProcessingParameterFileDestination(
-                "OUTPUT", tr("Map"), "PDF (*.pdf);;PNG (*.png);;SVG (*.svg)"
-            ),
-            tr("The ending chooses the format."),
-        )
+        sheets.add_sheet_file(self, "OUTPUT", tr("Map"))
         self.addOutput(QgsProcessingOutputString("LAYOUT", tr("Name of the layout that was kept")))
 
     def _add_advanced(self) -> None:
@@ -125,16 +92,12 @@ class ExportMap(Algorithm):
         )
         self.add(
             QgsProcessingParameterNumber(
-                "OPACITY", tr("Opacity over a backdrop, in %"), whole, 75, False, 10, 100
+                "OPACITY", tr("Opacity over a backdrop, in %"), whole, sheets.USUAL_OPACITY, False, 10, 100
             ),
             tr("At 100 the result hides the backdrop."),
             advanced=True,
         )
-        self.add(
-            QgsProcessingParameterNumber("DPI", tr("Dots per inch"), whole, 200, False, 50, 600),
-            tr("The resolution of a PNG, and of the images in a PDF or SVG."),
-            advanced=True,
-        )
+        sheets.add_resolution(self)
         self.add(
             QgsProcessingParameterBoolean("KEEP_LAYOUT", tr("Keep the layout in the project"), False),
             tr("To edit it by hand, open it under Project, Layouts."),
@@ -142,11 +105,7 @@ class ExportMap(Algorithm):
         )
 
     def execute(self, job: Job) -> dict[str, Any]:
-        output = Path(job.value("OUTPUT"))
-        if output.suffix.lower() not in SUFFIXES:
-            raise QgsProcessingException(
-                tr("{}: this file type is not written. End the name in .pdf, .png or .svg.").format(output)
-            )
+        output = sheets.sheet_path(job, "OUTPUT")
         project = job.context.project() or QgsProject.instance()
         result, backdrop, overlay, districts = (job.value(name) for name in LAYERS)
         extent = self.parameterAsExtent(job.parameters, "EXTENT", job.context, result.crs())
@@ -162,16 +121,8 @@ class ExportMap(Algorithm):
             **{name.lower(): job.value(name) for name in ("CREDIT", "PAPER", "ORIENTATION", "DISTRICT_NAME")},
         )
         layout = make_layout(sheet, project)
-        files = sheet_files(layout, output.absolute())
-        drawn = [layer for layer in (result, backdrop, overlay, districts) if layer is not None]
-        guard(files, [*inputs_of(job), *(file for layer in drawn for file in symbol_pictures(layer))])
-        with closed_layers(files, job.context):
-            export(layout, [check_output(file) for file in files], job.value("DPI"), job.feedback)
-        job.link(files[0])
-        if utils.iface is not None:  # The dialog does not turn to its log after a run on the main thread.
-            done = tr("The map is ready: {}").format(html_link(files[0]))
-            utils.iface.messageBar().pushMessage(done, Qgis.MessageLevel.Success, MESSAGE_SECONDS)
-        return {"OUTPUT": str(files[0]), "LAYOUT": _keep(layout, job) if job.value("KEEP_LAYOUT") else ""}
+        written = sheets.write_sheet(job, layout, output, (result, backdrop, overlay, districts))
+        return {"OUTPUT": str(written), "LAYOUT": _keep(layout, job) if job.value("KEEP_LAYOUT") else ""}
 
 
 def _name(layer: QgsMapLayer, project: QgsProject) -> str:

@@ -2,17 +2,20 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from opencity.building.areas import asked_area
+import shapely
+
+from opencity.building.areas import asked, asked_area
+from opencity.building.survey import open_survey
 from opencity.commands import command, source_options
 from opencity.errors import OpenCityError
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike, as_path
+from opencity.options import packaged
 from opencity.reporting import PROGRESS_BAR, Reporter
-from opencity.sources.opening import read_source
 from opencity.views.blanks import open_source
 from opencity.views.overhead import FINEST_METRES, Overhead, own_pixel
 from opencity.views.relief import Relief
@@ -40,6 +43,8 @@ def render(
     origin: Sequence[float] | None = None,
     up: Literal["y", "z"] | None = None,
     surface: PathLike | None = None,
+    ground: PathLike | None = None,
+    theme: str | None = None,
     output_crs: "CrsLike | None" = None,
     skip_missing: bool = False,
     bands: Sequence[int] | None = None,
@@ -62,21 +67,28 @@ def render(
         origin=origin,
         up=up,
         surface=surface,
+        ground=ground,
+        theme=theme,
         output_crs=output_crs,
         skip_missing=skip_missing,
         bands=bands,
         encoding=encoding,
     )
     reading, drawing, measuring = reporter.split(1, 8, 2 if heights else 0.01)
-    pixel = cell_size or own_pixel(read_source(source, options, FINEST_METRES, reading))
-    opened = open_source(source, options, pixel, reading if cell_size else None)
-    if heights and opened.flat and not surface:
+    margin = MARGIN_METRES if heights else 0
+    if draw := asked(extent, extent_crs, area):
+        options = replace(options, near=lambda frame: shapely.buffer(draw(frame), margin))
+    pixel = cell_size or own_pixel(open_survey(source, options, FINEST_METRES, reading))
+    # The ground is found in the geometry that a build reads, or a finer one, however large the pixels are.
+    detail = min(pixel, packaged("fast")["resolution"]) if heights else pixel
+    opened = open_source(source, options, detail, reading if cell_size else None)
+    if heights and opened.flat and not (opened.triangles or surface):
         remedy = "Give its surface model with --surface, or leave out --heights."
         raise OpenCityError(opened.path, "is an orthophoto, which has no heights", remedy)
     for warning in opened.warnings:
         reporter.warn(warning)
     wanted = asked_area(opened, extent, extent_crs, area)
-    view = Overhead(opened, pixel, wanted, MARGIN_METRES if heights else 0)
+    view = Overhead(opened, pixel, wanted, margin)
     rows, columns = view.grid.shape
     reporter.info(f"Rendering {columns:,} × {rows:,} pixels of {pixel:g} m.")
     _check_space(view, Path(output), as_path(heights))

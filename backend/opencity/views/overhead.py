@@ -66,7 +66,8 @@ class Overhead:
         self._margin = 0 if area is None else math.ceil(margin / pixel)
         if area is not None:
             shapely.prepare(area)
-            source = replace(source, parts=[it for it in source.parts if self._is_near(it.bounds, margin)])
+            near = [part for part in source.parts if self._is_near(part.bounds, margin)]
+            source = replace(source, parts=near, beyond=())
         self._scene = Scene(source, _SCENE_BYTES)
         self.windows = [
             window

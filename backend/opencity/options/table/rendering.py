@@ -24,7 +24,8 @@ COMMANDS = {
             NAME_ENCODING,
             LAYER_CRS,
             NEW_RASTER.but(
-                label="Orthophoto", help="A GeoTIFF of red, green and blue, transparent where nothing is seen."
+                label="True orthophoto",
+                help="A GeoTIFF of red, green and blue, transparent where nothing is seen.",
             ),
             Option(
                 "heights",
