@@ -80,7 +80,7 @@ def is_passed_on(layer: QgsMapLayer) -> bool:
 
 
 def login_request(layer: QgsMapLayer, url: str | None = None) -> QNetworkRequest:
-    """Return a request for the layer's URL, or for `url`, with the headers and the login that QGIS would send."""
+    """Return a request for the layer's URL, or for `url`, with the headers and login that QGIS sends."""
     parts = source_parts(layer)
     target = QUrl(url or parts.get("url") or parts.get("path") or "")
     if parts.get("username"):
@@ -96,9 +96,7 @@ def login_request(layer: QgsMapLayer, url: str | None = None) -> QNetworkRequest
         raise OpenCityError(
             layer_title(layer),
             tr("its login cannot be read from QGIS's store"),
-            tr(
-                "Enter the master password when QGIS asks, or choose the login in the layer's connection anew."
-            ),
+            tr("Enter the master password when QGIS asks, or choose the connection's login anew."),
         )
     return request
 

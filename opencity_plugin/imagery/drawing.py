@@ -12,6 +12,7 @@ from qgis.core import (
     QgsRasterBlockFeedback,
     QgsRasterDataProvider,
     QgsRasterLayer,
+    QgsRectangle,
 )
 from qgis.PyQt.QtCore import Qt
 
@@ -63,7 +64,7 @@ class Painter:
 
     def draw(self, grid: Grid, window: Window) -> Drawn:
         with Listener(self._service.sends_pictures) as listener:
-            drawn = self._draw(grid, window, listener)
+            drawn = self._draw(grid, window, self._pieces(grid, window), listener)
             if grid.tile and self._provider.name() == "wms" and not drawn.failures:
                 self._unstretch(grid, drawn.picture, listener)
             return drawn
@@ -72,7 +73,7 @@ class Painter:
         """Draw each tile again from QGIS's cache, so that its pixels are the service's own.
 
         QGIS rounds a tile's edges outwards, which stretches it by a pixel or two. That cancels out only for
-        an extent that lies a little less than one pixel inside the tile. So its outermost pixels stay.
+        an extent that lies a little less than a pixel inside the tile. So its outermost pixels stay.
         """
         for tile in picture.window.cut(grid.tile):
             inner = tile.grown(-1)
@@ -80,13 +81,13 @@ class Painter:
                 min(inner.width, inner.height) >= _LEAST_REDRAWN
                 and not picture.part(inner.grown(-1)).is_clear
             ):
-                exact, replies = self._once(grid, inner, listener, 10 * _HAIR)
+                exact, replies = self._once(grid, inner, _widened(grid, inner), listener)
                 if not replies.failures:
                     picture.paste(exact)
 
-    def _draw(self, grid: Grid, window: Window, listener: Listener) -> Drawn:
+    def _draw(self, grid: Grid, window: Window, pieces: list[Window], listener: Listener) -> Drawn:
         whole = Drawn(Picture.empty(window))
-        for piece in self._pieces(grid, window):
+        for piece in pieces:
             drawn = self._with_tries(grid, piece, listener)
             whole.picture.paste(drawn.picture)
             whole.failures.update(drawn.failures)
@@ -103,13 +104,14 @@ class Painter:
         return list(window.cut(side))
 
     def _with_tries(self, grid: Grid, piece: Window, listener: Listener) -> Drawn:
-        """Tiles that came are in QGIS's cache, so another try asks only for the others."""
+        """After a failure the tiles are tried one by one. Those that came are in QGIS's cache."""
         tries: Counter[Kind] = Counter()
         absences: Counter[str] = Counter()
+        # QGIS also fetches the tiles that only touch an extent.
+        extent = grid.extent(piece).buffered(-_HAIR * grid.across if grid.tile else 0)
         while True:
             self._wait(self._pace)
-            # QGIS also fetches the tiles that only touch an extent.
-            picture, replies = self._once(grid, piece, listener, -_HAIR if grid.tile else 0)
+            picture, replies = self._once(grid, piece, extent, listener)
             if picture.is_opaque:
                 return Drawn(picture)
             absences += replies.absences
@@ -126,16 +128,17 @@ class Painter:
                 raise self._service.login_error(worst.reason)
             if worst.kind is Kind.BUSY:
                 self._slow_down(worst, tries[Kind.BUSY], is_last)
-                if len(self._pieces(grid, piece)) > 1:
-                    return self._draw(grid, piece, listener)
-            elif is_last:
-                return Drawn(picture, dict.fromkeys(_clear_tiles(grid, picture) or [piece], worst))
-            elif worst.kind in (Kind.BROKEN, Kind.SILENT):
+            if grid.tile and len(tiles := list(piece.cut(grid.tile))) > 1:
+                return self._draw(grid, piece, tiles, listener)
+            if is_last:
+                return Drawn(picture, {piece: worst})
+            if worst.kind in (Kind.BROKEN, Kind.SILENT):
                 self._wait(FIRST_PAUSE * 2 ** (tries[worst.kind] - 1))
 
-    def _once(self, grid: Grid, piece: Window, listener: Listener, rim: float) -> tuple[Picture, Replies]:
-        """The extent that is drawn is `rim` pixels larger than the piece."""
-        extent = grid.extent(piece).buffered(rim * grid.across).intersect(self._provider.extent())
+    def _once(
+        self, grid: Grid, piece: Window, extent: QgsRectangle, listener: Listener
+    ) -> tuple[Picture, Replies]:
+        extent = extent.intersect(self._provider.extent())
         drawing = QgsRasterBlockFeedback()
         replies = listener.replies = Replies(extent, grid.tile * grid.across, drawing.cancel)
         self._feedback.canceled.connect(drawing.cancel, Qt.ConnectionType.DirectConnection)
@@ -172,10 +175,13 @@ class Painter:
             check_cancel(self._feedback)
 
 
-def _clear_tiles(grid: Grid, picture: Picture) -> list[Window]:
-    """A neighbour may reach a pixel or two into a tile."""
-    tiles = picture.window.cut(grid.tile) if grid.tile else ()
-    return [tile for tile in tiles if tile.grown(-2).is_empty or picture.part(tile.grown(-2)).is_clear]
+def _widened(grid: Grid, window: Window) -> QgsRectangle:
+    """Return the window's extent, a little larger on each side, and with square pixels."""
+    extent = grid.extent(window)
+    west = extent.xMinimum() - 5 * _HAIR * grid.across
+    north = extent.yMaximum() + 5 * _HAIR * grid.down
+    times = 1 + 0.4 / grid.tile
+    return QgsRectangle(west, north - extent.height() * times, west + extent.width() * times, north)
 
 
 def _provider(layer: QgsRasterLayer) -> QgsRasterDataProvider:

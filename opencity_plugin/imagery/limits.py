@@ -14,7 +14,7 @@ from qgis.core import QgsRasterDataProvider
 USUAL_TILE = 256
 _NUMBER = r"(-?\d[\d.e+-]*)"
 _MATRIX = re.compile("<tr>" + f"<td>(?:<font[^>]*>)?{_NUMBER}(?:</font>)?</td>" * 13 + "</tr>")
-"""Of a tile matrix's 13 numbers, the second is a tile's width, and the tenth and eleventh are top and left."""
+"""Of a matrix's 13 numbers, the second is a tile's width, and the tenth and eleventh are top and left."""
 
 
 @dataclass(frozen=True)

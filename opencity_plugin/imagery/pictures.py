@@ -83,7 +83,7 @@ class Pictures:
         return path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else []
 
     def forget(self, blocks: list[Window]) -> None:
-        """Let blocks that had no imagery be read again. With no picture at all, the grid is chosen anew too."""
+        """Let blocks with no imagery be read again. With no picture at all, the grid is chosen anew."""
         with writing(self.folder):
             is_unused = not self._listed and not any(self.folder.glob("*.tif"))
             marks = [self._file(block, kind) for block in blocks for kind in ("empty", "holes")]

@@ -58,7 +58,7 @@ class Plan:
 
 
 class Reading:
-    """`metres` is the pixel size that is needed, or None for the finest. `margin` metres are read round `area`."""
+    """`metres` is the pixel size needed, or None for the finest. `margin` metres are read round `area`."""
 
     def __init__(
         self,

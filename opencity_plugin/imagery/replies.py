@@ -16,6 +16,7 @@ from enum import Enum, auto
 from functools import partial
 
 from qgis.core import QgsNetworkAccessManager, QgsRectangle
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication, QRectF, Qt, QThread
 from qgis.PyQt.QtGui import QImage
 from qgis.PyQt.QtNetwork import QNetworkReply, QNetworkRequest
@@ -120,12 +121,15 @@ class Listener:
             return
         # For the main thread, QGIS makes a request to ArcGIS on another one.
         is_export = initiator == _ARCGIS and request.url().path().endswith(("/export", "/exportImage"))
-        if threading.get_ident() == self._thread or (self._is_main and is_export):
-            reply.finished.connect(partial(self._read, reply, None), Qt.ConnectionType.DirectConnection)
-        elif isinstance(tile, QRectF):
-            reply.finished.connect(partial(self._read, reply, tile), Qt.ConnectionType.DirectConnection)
+        is_own = threading.get_ident() == self._thread or (self._is_main and is_export)
+        if is_own or isinstance(tile, QRectF):
+            # PyQt learns late that another thread has deleted an object, and would then spoil the wrapper of
+            # the next reply at that address. So no wrapper is kept.
+            read = partial(self._read, sip.unwrapinstance(reply), None if is_own else tile)
+            reply.finished.connect(read, Qt.ConnectionType.DirectConnection)
 
-    def _read(self, reply: QNetworkReply, tile: QRectF | None) -> None:
+    def _read(self, pointer: int, tile: QRectF | None) -> None:
+        reply = sip.wrapinstance(pointer, QNetworkReply)
         replies = self.replies
         is_wanted = replies is not None and (tile is None or replies.needs(tile))
         failure = _failure(reply, self._are_pictures or tile is not None)
@@ -161,7 +165,7 @@ def _failure(reply: QNetworkReply, is_picture: bool) -> Failure | None:
 
 
 def _is_picture(reply: QNetworkReply, body: bytes) -> bool:
-    """QGIS drops an image that is called something else, and draws a JPEG that is cut off with a grey rest."""
+    """QGIS drops an image that is called something else, and draws a cut-off JPEG with a grey rest."""
     said = bytes(reply.rawHeader(b"Content-Type")).lower() or b"image/"
     is_cut_off = body.startswith(_JPEG_START) and _JPEG_END not in body[-1024:]
     is_image = said.startswith((b"image/", b"application/octet-stream"))

@@ -115,7 +115,5 @@ class Service:
         return OpenCityError(
             self.name,
             tr("the login is missing, wrong or has run out ({})").format(reason),
-            tr(
-                "Set it in the layer's connection, add the layer anew, and run this again. What was read is kept."
-            ),
+            tr("Set it in the connection, add the layer anew, and run this again. What was read is kept."),
         )

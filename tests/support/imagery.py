@@ -28,7 +28,8 @@ xmlns:xlink="http://www.w3.org/1999/xlink"><Service><Name>WMS</Name><Title>Photo
 <OnlineResource xlink:href="{root}/wms?"/></Get></HTTP></DCPType></GetMap></Request>
 <Layer><Name>photo</Name><Title>Photo</Title><CRS>{crs}</CRS><CRS>CRS:84</CRS>
 <BoundingBox CRS="{crs}" minx="{0}" miny="{1}" maxx="{2}" maxy="{3}"/>
-<BoundingBox CRS="CRS:84" minx="{4}" miny="{5}" maxx="{6}" maxy="{7}"/></Layer></Capability></WMS_Capabilities>"""
+<BoundingBox CRS="CRS:84" minx="{4}" miny="{5}" maxx="{6}" maxy="{7}"/></Layer>
+</Capability></WMS_Capabilities>"""
 WMTS = """<Capabilities version="1.0.0" xmlns="http://www.opengis.net/wmts/1.0"
 xmlns:ows="http://www.opengis.net/ows/1.1"><Contents><Layer><ows:Identifier>photo</ows:Identifier>
 <ows:BoundingBox crs="{crs}"><ows:LowerCorner>{0} {1}</ows:LowerCorner>
@@ -45,6 +46,28 @@ LEVEL = """<TileMatrix><ows:Identifier>{0}</ows:Identifier><ScaleDenominator>{1}
 
 def is_picture(request):
     return bool(re.search(r"(?i)getmap|/export|/\d+/\d+/\d+", request.path))
+
+
+def cut_off(reply):
+    stream = io.BytesIO()
+    Image.open(io.BytesIO(reply.body)).convert("RGB").save(stream, "JPEG")
+    return Reply(
+        stream.getvalue()[:9000], 200, {"Content-Type": "image/jpeg", "Cache-Control": "max-age=999"}
+    )
+
+
+TROUBLES = {
+    "500": lambda reply: Reply(b"", 500),
+    "dropped": lambda reply: None,
+    "report": lambda reply: Reply(b"<ServiceExceptionReport/>", 200, XML),
+    "404": lambda reply: Reply(b"", 404),
+    "no image": lambda reply: Reply(
+        b"\x89PNG", 200, {"Content-Type": "image/png", "Cache-Control": "max-age=999"}
+    ),
+    "misnamed": lambda reply: Reply(reply.body, 200, {"Content-Type": "text/html"}),
+    "cut off": cut_off,
+}
+"""Each spoils a good reply."""
 
 
 def behind_login(answer):
