@@ -38,26 +38,25 @@ class Footing:
         self.bottom = float(points[:, 2].min())
         self.top = float(points[:, 2].max())
         self._points = points
-        self._box = box
         self._origin = np.array([box.west, box.south])
+        self._size = np.array([box.east, box.north]) - self._origin
         self._lock = threading.Lock()
         self._surface: Callable[[np.ndarray], np.ndarray] | None = None
 
     def heights(self, xy: np.ndarray) -> np.ndarray:
-        """Return metres at (n, 2) positions within the box."""
+        """Return metres at (n, 2) positions. Outside the box they are those at its edge."""
         with self._lock:
             self._surface = self._surface or self._triangulated()
-            return self._surface(xy - self._origin).clip(self.bottom, self.top)
+            return self._surface((xy - self._origin).clip(0, self._size)).clip(self.bottom, self.top)
 
     def _triangulated(self) -> Callable[[np.ndarray], np.ndarray]:
         from scipy.interpolate import LinearNDInterpolator
         from scipy.spatial import KDTree
 
         known = self._points[:, :2] - self._origin
-        size = np.array([self._box.east, self._box.north]) - self._origin
         steps = np.linspace(0, 1, 65)
         edge = np.concatenate([np.column_stack([steps, np.full(len(steps), side)]) for side in (0, 1)])
-        rim = np.concatenate([edge, edge[:, ::-1]]) * size
+        rim = np.concatenate([edge, edge[:, ::-1]]) * self._size
         nearest = KDTree(known).query(rim)[1]
         heights = np.concatenate([self._points[:, 2], self._points[nearest, 2]])
         return LinearNDInterpolator(np.concatenate([known, rim]), heights, fill_value=self.bottom)

@@ -99,14 +99,8 @@ class Ground:
 
     def _lift(self, points: np.ndarray, box: Box) -> None:
         """A model with no buildings and no relief stands on level ground."""
-        points = (
-            points
-            if len(points)
-            else box.corners().mean(axis=0, keepdims=True) * (1, 1, 0) + (0, 0, box.bottom)
-        )
-        footing = Footing(
-            points, Box.union([box.grown(MARGIN_METRES), *(it.bounds for it in self._squares)]).grown(1)
-        )
+        level = np.array([[box.west, box.south, box.bottom]])
+        footing = Footing(points if len(points) else level, box.grown(MARGIN_METRES))
         mosaic = replace(self._mosaic, spacing=FOOTING_SPACING)
         self.parts = [
             _LiftedPart(

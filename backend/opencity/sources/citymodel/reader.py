@@ -89,7 +89,7 @@ def _open(
     ]
     files = [*delivery.files, *(file for model in models for file in model.linked)]
     files += [file for its in axes for file in its.place.sidecars]
-    content = digest([content_digest(models, placements), [its.is_swapped for its in axes]])
+    content = digest([content_digest(models, placements), [its.is_swapped for its in axes], options.theme])
     source = placements[0].source(format, parts, content, missing, _warnings(opened, options), files)
     ground = None
     if options.ground:
