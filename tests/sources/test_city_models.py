@@ -335,5 +335,5 @@ def test_rotterdam_lacks_its_textures_but_for_one(data, own_cache):
     seen = [caster.render(Camera((x, y, 99), 0, 90, 1, 100)).rgb[0, 0] for x, y, _ in weights @ roof]
     assert np.median(np.abs(seen - pixels[rows, columns].astype(int))) <= 2
     subset = opened(folder / "rotterdam_subset.json", crs="EPSG:7415", skip_missing=True)
-    assert (subset.triangles, len(subset.missing)) == (504, 73)
+    assert (subset.triangles, len(subset.missing)) == (534, 72)  # No surface that is shown needs the 73rd.
     refused(folder / "rotterdam_subset_cjio_test.json", "has no textures", crs="EPSG:7415")
