@@ -1,4 +1,4 @@
-"""Land cover against people's labels: `python -m benchmarks.cover [flair examples lists others speed]`.
+"""Land cover against people's labels: `python -m benchmarks.cover [SECTION…]`.
 
 Each half of the FLAIR patches is mapped with the weights that the other half gave. Patches of one zone lie in
 one half.
@@ -14,7 +14,14 @@ import rasterio
 import shapely
 from benchmarks.cover_weights import fitted
 from benchmarks.measure import SCENES, labelled_points, run, scene_cloud, scratch, table
-from benchmarks.truth import cover_labels, flair_patches, labels_of, picture_cloud
+from benchmarks.truth import (
+    cover_labels,
+    flair_patches,
+    labels_of,
+    picture_cloud,
+    street_tree_pictures,
+    street_trees_on,
+)
 from rasterio.warp import reproject
 from scipy import ndimage
 
@@ -176,6 +183,18 @@ def others() -> None:
     table(rows)
 
 
+def street_trees() -> None:
+    """The share of people's points on Santa Monica's trees that are mapped as tree, at 0.6 m a pixel."""
+    found = []
+    for picture in street_tree_pictures(to_fit=False):
+        with rasterio.open(picture) as source:
+            rows, columns = rasterio.transform.rowcol(source.transform, *street_trees_on(picture).T)
+        found += _shipped(picture)[rows, columns].tolist()
+    table(
+        [["Trees", *_NAMES], [len(found), *(np.bincount(found, minlength=len(_NAMES)) / len(found)).round(2)]]
+    )
+
+
 def speed() -> None:
     """Whole processes on the command line."""
     with scratch() as folder:
@@ -185,5 +204,5 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ("flair", "examples", "lists", "others", "speed"):
+    for section in sys.argv[1:] or ("flair", "examples", "lists", "others", "street_trees", "speed"):
         globals()[section]()

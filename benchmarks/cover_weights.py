@@ -1,7 +1,8 @@
 """Fit the weights in `land_cover.json` to people's labels on FLAIR: `python -m benchmarks.cover_weights`.
 
 Each cover's phrases start with equal weights, and are held near them. The fit is a logistic regression that
-lets some labels be wrong, on the patches' clouds both with and without heights.
+lets some labels be wrong, on the patches' clouds both with and without heights. FLAIR has much tall scrub and
+few street trees, so people's points on Santa Monica's trees count too.
 """
 
 import json
@@ -11,8 +12,9 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from benchmarks.truth import cover_labels, flair_patches, picture_cloud
+from benchmarks.truth import cover_labels, flair_patches, picture_cloud, street_tree_pictures, street_trees_on
 from scipy.optimize import minimize
+from scipy.spatial import KDTree
 from scipy.special import softmax
 
 import opencity
@@ -23,9 +25,10 @@ from opencity.scoring.heights import Heights
 from opencity.scoring.phrases import SHARPNESS
 
 FILE = Path(opencity.__file__).parent / "options/data/land_cover.json"
-_FIXED = {"tallness"}
-"""This cue's weight is set and not fitted, since FLAIR's heights take cliffs for tall things."""
-_EVERY = 7
+_FIXED = {"bumpiness", "crown"}
+"""These weights are set and not fitted, since FLAIR's heights are blurred, and show cliffs as tall."""
+_EVERY = 5
+_TREE = 2
 _WRONG_LABELS = 0.15
 _BALANCE = 0.3
 """A class's labels count for less by this power of their number."""
@@ -37,6 +40,7 @@ def fitted(pictures: Sequence[Path]) -> dict[str, Any]:
     """The entries of `land_cover.json`, with the weights that fit these pictures."""
     covers = land_covers()
     samples = [_sample(picture, heights) for picture in pictures for heights in (False, True)]
+    samples += [_tree_sample(picture) for picture in street_tree_pictures(to_fit=True)] * (len(pictures) // 8)
     products, cues, labels = map(np.concatenate, zip(*samples, strict=True))
     groups = np.split(products, np.cumsum([len(cover.phrases) for cover in covers])[:-1], axis=1)
     vectors = phrase_vectors(opencity.open_cloud(picture_cloud(pictures[0])), covers, Reporter())
@@ -68,6 +72,22 @@ def fitted(pictures: Sequence[Path]) -> dict[str, Any]:
 
 def _sample(picture: Path, with_heights: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Dot products with all phrases, the cues and the label, at some of a patch's points."""
+    products, cues, xyz = (values[::_EVERY] for values in _at_points(picture, with_heights))
+    with rasterio.open(picture) as source:
+        rows, columns = np.clip(rasterio.transform.rowcol(source.transform, *xyz.T[:2]), 0, source.width - 1)
+    labels = cover_labels(picture)[rows, columns]
+    used = (labels >= 0) & np.isfinite(products[:, 0])
+    return products[used], cues[used], labels[used]
+
+
+def _tree_sample(picture: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same at the point that lies nearest to each tree of a square."""
+    products, cues, xyz = _at_points(picture, with_heights=False)
+    nearest = KDTree(xyz[:, :2]).query(street_trees_on(picture))[1]
+    return products[nearest], cues[nearest], np.full(len(nearest), _TREE)
+
+
+def _at_points(picture: Path, with_heights: bool) -> tuple[np.ndarray, ...]:
     cloud = opencity.open_cloud(picture_cloud(picture, with_heights))
     vectors = SHARPNESS * np.vstack(phrase_vectors(cloud, land_covers(), Reporter()))
     heights = Heights(cloud) if with_heights else None
@@ -75,12 +95,7 @@ def _sample(picture: Path, with_heights: bool) -> tuple[np.ndarray, np.ndarray, 
         [values[chunk.top] for values in (chunk.similarities(vectors), cue_values(chunk, heights), chunk.xyz)]
         for chunk in cloud.chunks()
     ]
-    products, cues, xyz = (np.concatenate(values)[::_EVERY] for values in zip(*parts, strict=True))
-    with rasterio.open(picture) as source:
-        rows, columns = np.clip(rasterio.transform.rowcol(source.transform, *xyz.T[:2]), 0, source.width - 1)
-    labels = cover_labels(picture)[rows, columns]
-    used = (labels >= 0) & np.isfinite(products[:, 0])
-    return products[used], cues[used], labels[used]
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _regression(

@@ -62,6 +62,18 @@ def cover_labels(picture: Path) -> np.ndarray:
     return np.select([np.isin(labels, codes) for codes in _FLAIR_COVERS], range(len(_FLAIR_COVERS)), -1)
 
 
+def street_tree_pictures(to_fit: bool) -> list[Path]:
+    """Eight squares of Santa Monica that weights are fitted to, or eight others."""
+    return sorted((DATA / "census/santa_monica").glob("*.tif"))[0 if to_fit else 6 :: 12][:8]
+
+
+def street_trees_on(picture: Path) -> np.ndarray:
+    """The coordinates (n, 2) of people's points on trees, in a square's CRS."""
+    trees = gpd.read_file(DATA / "census/santa_monica_trees.gpkg")
+    with rasterio.open(picture) as source:
+        return trees.to_crs(source.crs).clip(tuple(source.bounds)).get_coordinates().to_numpy()
+
+
 def on_pixels(raster: Path, picture: Path) -> np.ndarray:
     """The score of the cell that each pixel of `picture` lies in."""
     with rasterio.open(raster) as scores, rasterio.open(picture) as target:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opencity.analysis.labels.spelling import folded
+from opencity.analysis.labels.class_names import ClassNames
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
 from opencity.io.layers import read_layer
@@ -22,15 +22,10 @@ def read_choices(
     if not (examples and field):
         return None
     layer = read_layer(examples, fields=[field])
-    numbers = {folded(name): number for number, name in enumerate(names)}
-    given = [folded(cell) for cell in layer.table[field]]
-    for row, name in zip(layer.row_numbers, given, strict=True):
-        if name and name not in numbers:
-            cause = f"{name!r} in row {row} is none of the options"
-            raise OpenCityError(f"{layer.path}, field {field}", cause, f"Write one of: {', '.join(names)}.")
-    if given and not any(given):
+    numbers = ClassNames(names).labels(layer, field)
+    rows = np.flatnonzero(numbers >= 0)
+    if len(layer) and not len(rows):
         remedy = f"Choose the field that holds one of: {', '.join(names)}."
         raise OpenCityError(f"{layer.path}, field {field}", "it is empty in every row", remedy)
-    rows = [row for row, name in enumerate(given) if name]
     places = Places(str(layer.path), layer.title, layer.shapes_in(cloud.frame)[rows], ())
-    return Choices(places, np.array([numbers[given[row]] for row in rows])) if rows else None
+    return Choices(places, numbers[rows]) if len(rows) else None

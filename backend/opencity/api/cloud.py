@@ -18,6 +18,7 @@ from opencity.options.table.asking import AMONG, CELL_SIZE, EXAMPLE_RADIUS, MIN_
 from opencity.options.table.layers import RADIUS
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.anchor import score_anchor
+from opencity.scoring.conditions import Conditions
 from opencity.scoring.phrases import Phrases, Prompts, prompt_list
 from opencity.scoring.query import Query, Scorer
 from opencity.scoring.question import Question, make_question
@@ -66,6 +67,10 @@ class Cloud(StoredCloud):
         vocabulary: PathLike | None = None,
         language: str | None = None,
         threshold: float | None = None,
+        min_height: float | None = None,
+        max_height: float | None = None,
+        min_slope: float | None = None,
+        max_slope: float | None = None,
         min_area: float = MIN_AREA.default,
         encoding: str | None = None,
         layer_crs: "CrsLike | None" = None,
@@ -82,7 +87,8 @@ class Cloud(StoredCloud):
         """
         from opencity.analysis.finds import find_things
 
-        asked = make_question(self, positive, negative, question, vocabulary, language, threshold)
+        conditions = Conditions(min_height, max_height, min_slope, max_slope)
+        asked = make_question(self, positive, negative, question, vocabulary, language, threshold, conditions)
         return find_things(self, asked, yes, no, min_area, reporter).table
 
     @public("find")
@@ -97,6 +103,10 @@ class Cloud(StoredCloud):
         vocabulary: PathLike | None = None,
         language: str | None = None,
         threshold: float | None = None,
+        min_height: float | None = None,
+        max_height: float | None = None,
+        min_slope: float | None = None,
+        max_slope: float | None = None,
         encoding: str | None = None,
         layer_crs: "CrsLike | None" = None,
         reporter: Reporter = PROGRESS_BAR,
@@ -109,7 +119,8 @@ class Cloud(StoredCloud):
         """
         from opencity.scoring.evidence import Evidence
 
-        asked = make_question(self, positive, negative, question, vocabulary, language, threshold)
+        conditions = Conditions(min_height, max_height, min_slope, max_slope)
+        asked = make_question(self, positive, negative, question, vocabulary, language, threshold, conditions)
         return Evidence.of(self, asked, yes, no, reporter).question
 
     @public("score")

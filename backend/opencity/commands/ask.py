@@ -20,6 +20,7 @@ from opencity.options.table.asking import CERTAINTY
 from opencity.options.table.layers import RADIUS
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.answers import yes_shares
+from opencity.scoring.conditions import Conditions
 from opencity.scoring.evidence import Evidence
 from opencity.scoring.phrases import Prompts
 from opencity.scoring.question import Question, check_question_output, make_question
@@ -55,6 +56,10 @@ def ask(
     question: Question | PathLike | None = None,
     vocabulary: PathLike | None = None,
     language: str | None = None,
+    min_height: float | None = None,
+    max_height: float | None = None,
+    min_slope: float | None = None,
+    max_slope: float | None = None,
     certainty: float = CERTAINTY.default,
     radius: float = RADIUS.default,
     encoding: str | None = None,
@@ -82,7 +87,10 @@ def ask(
     if save_question:
         check_question_output(save_question)
     opened = open_cloud(cloud)
-    asked = make_question(opened, options or positive, negative, question, vocabulary, language, None)
+    conditions = Conditions(min_height, max_height, min_slope, max_slope)
+    asked = make_question(
+        opened, options or positive, negative, question, vocabulary, language, None, conditions
+    )
     features = read_layer(vector, layer)
     if output:
         features.check_fields()

@@ -12,6 +12,7 @@ from opencity.io.outputs import PathLike, as_path, write_text
 from opencity.io.vectors.writing import write_frame
 from opencity.options.table.asking import MIN_AREA, SHEET_COUNT
 from opencity.reporting import PROGRESS_BAR, Reporter
+from opencity.scoring.conditions import Conditions
 from opencity.scoring.phrases import Prompts
 from opencity.scoring.question import Question, check_question_output, make_question
 
@@ -42,6 +43,10 @@ def find(
     vocabulary: PathLike | None = None,
     language: str | None = None,
     threshold: float | None = None,
+    min_height: float | None = None,
+    max_height: float | None = None,
+    min_slope: float | None = None,
+    max_slope: float | None = None,
     min_area: float = MIN_AREA.default,
     encoding: str | None = None,
     layer_crs: "CrsLike | None" = None,
@@ -62,7 +67,8 @@ def find(
     if save_question:
         check_question_output(save_question)
     opened = open_cloud(cloud)
-    asked = make_question(opened, positive, negative, question, vocabulary, language, threshold)
+    conditions = Conditions(min_height, max_height, min_slope, max_slope)
+    asked = make_question(opened, positive, negative, question, vocabulary, language, threshold, conditions)
     if sheet:
         reopen_source(opened.manifest.source, source, surface)  # This refuses a missing one before the work.
     finding, mapping, drawing = reporter.split(4, bool(raster), 4 * bool(sheet))

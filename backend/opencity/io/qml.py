@@ -79,7 +79,7 @@ def ramp_shader(low: float, high: float, words: Sequence[str], colours: Sequence
 
 
 def class_style(names: Sequence[str], colours: Sequence[str] = ()) -> str:
-    """Return the style of the classes that band 1 numbers from 1. Without `colours` they get a fixed series."""
+    """Return the style of the classes that band 1 numbers from 1. By default their colours are fixed."""
     root, renderer = _renderer(type="paletted")
     palette = SubElement(renderer, "colorPalette")
     for index, name in enumerate(names):

@@ -16,6 +16,7 @@ from opencity.scoring.examples import background_sample
 from opencity.scoring.phrases import SHARPNESS, check_different
 from opencity.scoring.places import check_seen, checked_shapes
 from opencity.scoring.question import Question
+from opencity.scoring.roofs import FLAT, Roofs, asked_form, roof_forms
 
 MOST_OPTIONS = 32
 _SOFTNESS = 0.7
@@ -31,8 +32,14 @@ _SHOWS = 3
 def yes_shares(evidence: Evidence, shapes: np.ndarray, radius: float, reporter: Reporter) -> np.ndarray:
     """Return how likely the thing is on each shape, or NaN for one that was not seen.
 
-    The highest evidence counts, since a mean would hide a pool in a large block.
+    The highest evidence counts, since a mean would hide a pool in a large block. But a roof is flat or
+    pitched by the larger part of it.
     """
+    question = evidence.question
+    form = None if question.examples or question.conditions else asked_form(question)
+    if form and (roofs := Roofs.of(evidence.cloud, Reporter())):
+        flatness, seen = roofs.flatness(shapes, radius, reporter)
+        return np.where(seen, np.nan_to_num(flatness if form == FLAT else 1 - flatness), np.nan)
     return evidence.scale.confidence(evidence.peaks(shapes, radius, reporter)[0])
 
 
@@ -48,6 +55,7 @@ class Options:
         for number, name in enumerate(self.names):
             check_different("--options", self.names[:number], [name], question.language)
         self._cloud = cloud
+        self._forms = roof_forms(self.names, question.language)
         self._any = Evidence(cloud, question, reporter, any_quality=True).at_points()
         self._vectors = aerial_vectors(cloud, self.names, question.language, Reporter()) * (
             SHARPNESS / _SOFTNESS
@@ -70,6 +78,10 @@ class Options:
 
     def shares(self, shapes: np.ndarray, reporter: Reporter) -> np.ndarray:
         """Return how likely each option is (shapes, options), or NaN where none of them shows."""
+        is_of_form = len(self._forms) == len(set(self._forms)) == len(self.names) and not self._correction
+        if is_of_form and (roofs := Roofs.of(self._cloud, reporter)):
+            flatness = roofs.flatness(shapes, self._pooling.radius, reporter)[0]
+            return np.column_stack([flatness if form == FLAT else 1 - flatness for form in self._forms])
         choosing, correcting = reporter.split(1, bool(self._correction))
         leads, shows_any = self._leads(shapes, choosing)
         if correction := self._correction:

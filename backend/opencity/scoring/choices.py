@@ -17,7 +17,7 @@ class Choices:
 
 
 def choice_residuals(scores: np.ndarray, numbers: np.ndarray, margin: float) -> np.ndarray:
-    """Return the least change to `scores` (n, choices) with which each row's right choice leads by `margin`."""
+    """Return the least change to `scores` (n, choices) that gives each right choice a lead of `margin`."""
     is_own = np.eye(scores.shape[1], dtype=bool)[numbers]
     lacking = (scores - scores[is_own][:, None] + margin).clip(min=0) * ~is_own
     rise = lacking.max(axis=1, keepdims=True) / 2

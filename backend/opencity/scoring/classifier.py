@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import shapely
@@ -20,7 +21,8 @@ from opencity.scoring.classes import Legend
 from opencity.scoring.contest import aerial_vectors
 from opencity.scoring.correction import Correction
 from opencity.scoring.covers import Cover, CoverScores, land_covers, phrase_vectors
-from opencity.scoring.examples import background_sample
+from opencity.scoring.examples import scene_of
+from opencity.scoring.heights import Heights
 from opencity.scoring.phrases import SHARPNESS, Phrases, is_same_phrase
 from opencity.scoring.places import check_seen, checked_shapes
 from opencity.scoring.rasters import best_class
@@ -57,6 +59,7 @@ class Classifier:
         covers: Sequence[Cover] = (),
     ) -> None:
         self._cloud = cloud
+        self._points = cloud
         self._legend = legend
         self._covers = covers or land_covers()
         self._pooling = Pooling(cloud.levels(levels), _EXAMPLE_RADIUS, surfaces)
@@ -76,17 +79,25 @@ class Classifier:
                 cloud, levels, Reporter()
             )
 
+    def on(self, points: StoredCloud) -> "Classifier":
+        """Return this classifier for another form of its cloud: its tiles, or its overview."""
+        other = copy(self)
+        other._points = points
+        if self._cover_scores and points.manifest.properties != self._cloud.manifest.properties:
+            other._cover_scores = self._cover_scores.with_heights(Heights.of(points))
+        return other
+
     def learn(self, examples: Choices, reporter: Reporter) -> None:
         """Correct the scores by `examples`, in place of any earlier ones."""
         self._correction = None
         shapes = checked_shapes([examples.places])
         spots, owners = _spots(shapes)
-        embeddings = self._pooling.embeddings(self._cloud, spots, Reporter())
+        embeddings = self._pooling.embeddings(self._points, spots, Reporter())
         seen = np.isfinite(embeddings[:, 0])
         has_spots = np.isin(np.arange(len(shapes)), owners[seen])
         check_seen([examples.places], has_spots, self._cloud, self._pooling.surfaces, reporter)
         sums = self._pooling.sums(
-            self._cloud,
+            self._points,
             spots[seen],
             lambda chunk: np.column_stack([np.ones(len(chunk)), self(chunk)]),
             len(self._starts) + 1,
@@ -95,17 +106,16 @@ class Classifier:
         residuals = choice_residuals(
             sums[:, 1:] / sums[:, :1], examples.numbers[owners[seen]], _EXAMPLE_MARGIN
         )
-        sample = background_sample(self._cloud, self._pooling)
-        usual = np.sort(self._scores(sample @ self._vectors.T, 0), axis=1)
+        scene = scene_of(self._cloud, self._pooling)
+        usual = np.sort(self._scores(scene.sample @ self._vectors.T), axis=1)
         sure = usual[:, -1] - usual[:, -2] > _EXAMPLE_MARGIN
-        self._correction = Correction.fit(embeddings[seen] - sample.mean(axis=0), residuals, sample, sure)
+        self._correction = Correction.fit(embeddings[seen] - scene.mean, residuals, scene, sure)
         self._examples = shapes[has_spots]
 
     def __call__(self, chunk: Chunk) -> np.ndarray:
         """Return the scores (points, classes) of a chunk's points."""
         levels = self._pooling.levels
-        cues = self._cover_scores.cues(chunk) if self._cover_scores else 0
-        scores = self._scores(chunk.similarities(self._vectors, levels), cues)
+        scores = self._scores(chunk.similarities(self._vectors, levels), chunk)
         if correction := self._correction:
             scores += correction(chunk.similarities(correction.directions, levels))
         return scores
@@ -114,9 +124,9 @@ class Classifier:
         """Return the bands class, confidence and views. Confidence is the best class's share of a softmax."""
         names = self._legend.names
         means = (
-            SmoothMeans(self._cloud, self, len(names), cell_size)
+            SmoothMeans(self._points, self, len(names), cell_size)
             if self._from_above
-            else CellMeans(self._cloud, self, len(names), cell_size, self._pooling.surfaces)
+            else CellMeans(self._points, self, len(names), cell_size, self._pooling.surfaces)
         )
 
         def read(window: Window, bands: Sequence[int]) -> list[np.ndarray]:
@@ -138,13 +148,13 @@ class Classifier:
         bands = "class", "confidence", "views"
         return means.raster(bands, read, tags, lambda: class_style(names, colours), reporter)
 
-    def _scores(self, products: np.ndarray, cues: np.ndarray | int) -> np.ndarray:
-        """Return (n, classes) from dot products (n, k) with the vectors, and the covers' `cues`."""
+    def _scores(self, products: np.ndarray, chunk: Chunk | None = None) -> np.ndarray:
+        """Return (n, classes) from dot products (n, k) with the vectors, and the cues of a `chunk`."""
         if self._cover_scores:
-            covers, own = np.split(products, [len(self._covers)], axis=1)
+            covers, own = np.split(products, [len(self._cover_scores.vectors)], axis=1)
             products = own.copy()
-            covers = covers + cues
-            for kind, cover in enumerate(self._covers):
+            covers = self._cover_scores(covers, chunk)
+            for kind in range(len(self._covers)):
                 siblings = np.flatnonzero(self._kinds == kind)
                 if len(siblings):
                     leads = own[:, siblings] - own[:, siblings].max(axis=1, keepdims=True)
@@ -169,10 +179,8 @@ class Classifier:
 
     def _method(self) -> str:
         """Return how the map was made, in words for a sheet."""
-        sentences = [
-            "A vision-language model compared each place in the imagery with phrases for each class."
-        ]
-        if self._cover_scores and self._cover_scores.uses_heights:
+        sentences = ["A vision-language model compared each place with phrases for each class."]
+        if self._cover_scores and self._cover_scores.standing:
             sentences.append("Height above ground helped to tell buildings and trees.")
         else:
             sentences.append("No heights were used.")

@@ -4,13 +4,16 @@
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from opencity.cloud.chunk import Chunk
+from opencity.cloud.embeddings import unit_length
 from opencity.cloud.reader import StoredCloud
 from opencity.options import packaged
 from opencity.reporting import Reporter
@@ -20,8 +23,9 @@ from opencity.scoring.language import ENGLISH
 from opencity.scoring.phrases import SHARPNESS
 from opencity.scoring.smoothing import opponent_colours
 
-CUES = "bias", "yellowness", "height", "tallness", "roughness"
-_OF_RELIEF = np.array([False, False, True, True, True])
+CUES = "bias", "yellowness", "relief", "height", "bumpiness", "crown"
+_OF_RELIEF = np.arange(len(CUES)) >= CUES.index("relief")
+_WINTER_BIAS = 0.4
 _POINTS_SURVEYED = 300_000
 _SURE_LEAD = 1.0
 _LEAST_SURE = 200
@@ -41,6 +45,8 @@ class Cover:
     """Each phrase has a weight. Their mean is 1."""
     cues: Mapping[str, float]
     """These are the weights of some of `CUES`."""
+    in_winter: Sequence[str] = ()
+    """These phrases show a look that is too unlike the others to share their mean."""
 
 
 def land_covers(entries: Mapping[str, Any] | None = None) -> list[Cover]:
@@ -57,15 +63,16 @@ def phrase_vectors(cloud: StoredCloud, covers: Sequence[Cover], reporter: Report
 
 
 def cue_values(chunk: Chunk, heights: Heights | None) -> np.ndarray:
-    """Return (points, cues). Those of relief are about 0 on average, and exactly 0 without `heights`."""
+    """Return (points, cues). From `relief` on, which is 1, they are 0 without `heights`."""
     cues = np.zeros((len(chunk), len(CUES)), np.float32)
     cues[:, 0] = 1
     cues[:, 1] = np.tanh((opponent_colours(chunk.colours)[:, 2] - 5) / 8)
     if heights:
         relief = heights.at(chunk.positions)
-        cues[:, 2] = np.log1p(relief.height.clip(max=10)) - 0.7
-        cues[:, 3] = expit(relief.height - 5)
-        cues[:, 4] = np.tanh(relief.roughness / 20) - 0.5
+        cues[:, 2] = 1
+        cues[:, 3] = np.log1p(relief.height.clip(max=10))
+        cues[:, 4] = np.tanh(relief.bumpiness / 0.4)
+        cues[:, 5] = expit((relief.height - 4) / 0.7) * expit((relief.bumpiness - 0.85) / 0.1)
     return cues
 
 
@@ -79,31 +86,46 @@ class CoverScores:
             np.array(list(cover.phrases.values())) @ own / np.linalg.norm(own.sum(axis=0))
             for cover, own in zip(covers, phrase_vectors(cloud, covers, reporter), strict=True)
         ]
+        self._wintry = [number for number, cover in enumerate(covers) if cover.in_winter]
+        for number in self._wintry:
+            winter = aerial_vectors(cloud, covers[number].in_winter, ENGLISH, reporter)
+            vectors.append(unit_length(winter.mean(axis=0)))
         self.vectors = SHARPNESS * np.array(vectors, np.float32)
         self._weights = np.array([[it.cues.get(cue, 0) for it in covers] for cue in CUES], np.float32)
-        self._heights = Heights(cloud) if has_heights(cloud) else None
+        self.standing: list[str] = []
+        """These covers stand up in the cloud's heights. With none, the heights are not used."""
+        self._heights = Heights.of(cloud) if has_heights(cloud) else None
         if self._heights:
-            self._weights[np.ix_(_OF_RELIEF, self._lying_flat(cloud, levels, self._heights))] = 0
+            lies_flat = self._lying_flat(cloud, levels, self._heights)
+            is_tall = np.array(["relief" in cover.cues for cover in covers])
+            self._weights[np.ix_(_OF_RELIEF, is_tall & lies_flat)] = 0
+            self.standing = [cover.name for cover in compress(covers, is_tall & ~lies_flat)]
 
-    @property
-    def uses_heights(self) -> bool:
-        """Whether the cloud has heights in which buildings or trees stand up."""
-        return self._heights is not None and bool(self._weights[_OF_RELIEF].any())
+    def __call__(self, products: np.ndarray, chunk: Chunk | None = None) -> np.ndarray:
+        """Return the scores (n, covers) from dot products with `vectors`, with the cues of a `chunk`."""
+        scores, in_winter = np.split(products, [self._weights.shape[1]], axis=1)
+        scores = scores + self._weights[0]
+        scores[:, self._wintry] = np.maximum(scores[:, self._wintry], in_winter + _WINTER_BIAS)
+        if chunk is not None:
+            scores += cue_values(chunk, self._heights if self.standing else None)[:, 1:] @ self._weights[1:]
+        return scores
 
-    def cues(self, chunk: Chunk) -> np.ndarray:
-        """Return what colour and shape add (points, covers) to the dot products with `vectors`."""
-        return cue_values(chunk, self._heights if self.uses_heights else None) @ self._weights
+    def with_heights(self, heights: Heights) -> "CoverScores":
+        """Return the same scores for a coarser form of the cloud, which has these `heights`."""
+        other = copy(self)
+        other._heights = heights
+        return other
 
     def _lying_flat(self, cloud: StoredCloud, levels: Sequence[int], heights: Heights) -> np.ndarray:
         """Return which covers do not stand up where they surely are.
 
         A terrain model has neither roofs nor crowns, and a city model no crowns. Their heights would mislead.
         """
-        sure = np.zeros(len(self.vectors))
-        raised = np.zeros(len(self.vectors))
+        sure = np.zeros(self._weights.shape[1])
+        raised = np.zeros_like(sure)
         surveyed = 0
         for chunk in cloud.shuffled_chunks():
-            scores = chunk.similarities(self.vectors, levels)
+            scores = self(chunk.similarities(self.vectors, levels))
             ordered = np.sort(scores, axis=1)
             used = chunk.top & (ordered[:, -1] - ordered[:, -2] > _SURE_LEAD)
             best = scores[used].argmax(axis=1)

@@ -12,11 +12,11 @@ from opencity.geometry import Box
 from opencity.views.terrain import MARGIN_METRES, ground_level, slope_degrees
 
 _TILE_METRES = 1024
-"""The ground is found in squares that lie on multiples of this, so it does not depend on the cloud's chunks."""
+"""The ground is found in squares that lie on multiples of this, whatever the cloud's chunks."""
 _ALIGNMENT_METRES = 64
-_TILES_KEPT = 12
+_TILES_KEPT = 6
 _LEAST_RELIEF = 0.5
-_ROUGHNESS_METRES = 1.5
+_BUMP_METRES = 1.5
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Relief:
     """It is in metres above the ground."""
     slope: np.ndarray
     """It is that of the top surface there, in degrees."""
-    roughness: np.ndarray
-    """It is the mean slope over a few metres, which is high in a crown, even a leafless one."""
+    bumpiness: np.ndarray
+    """It is how far the surface departs from a smooth one, in metres. A crown does, even a leafless one."""
 
 
 def has_heights(cloud: StoredCloud) -> bool:
@@ -45,6 +45,11 @@ class Heights:
         self._lock = threading.Lock()
         self._tile = lru_cache(_TILES_KEPT)(self._make_tile)
 
+    @staticmethod
+    def of(cloud: StoredCloud) -> "Heights":
+        """Return the heights that `cloud` keeps from one question for the next."""
+        return cloud.memory.lasting("heights", lambda: Heights(cloud))
+
     def at(self, positions: np.ndarray) -> Relief:
         """Return the relief at `positions` (n, 3), which are the cloud's points."""
         values = np.empty((3, len(positions)), np.float32)
@@ -55,21 +60,23 @@ class Heights:
             with self._lock:
                 box, bands = self._tile(int(columns[first]), int(rows[first]))
             values[:, own] = bands[:, *self._cells(positions[own], box)]
-        ground, slope, roughness = values
-        return Relief((positions[:, 2] - ground).clip(min=0).astype(np.float32), slope, roughness)
+        ground, *shape = values
+        return Relief((positions[:, 2] - ground).clip(min=0).astype(np.float32), *shape)
 
     def _make_tile(self, column: int, row: int) -> tuple[Box, np.ndarray]:
         square = Box(*(_TILE_METRES * np.array([column, row, column + 1, row + 1])))
         edges = np.floor(np.divide(self._cloud.box.edges, _ALIGNMENT_METRES)) + np.array([0, 0, 1, 1])
         box = square.grown(MARGIN_METRES).clipped(Box(*(edges * _ALIGNMENT_METRES)))
         surface = self._surface(box)
-        seen = np.isfinite(surface)
-        slope = slope_degrees(surface, self._cell)
-        total, weight = (
-            ndimage.gaussian_filter(cells, _ROUGHNESS_METRES / self._cell)
-            for cells in (np.nan_to_num(slope), seen.astype(np.float32))
-        )
-        return box, np.stack([ground_level(surface, self._cell), slope, total / np.maximum(weight, 1e-6)])
+        width = _BUMP_METRES / self._cell
+        weight = np.maximum(ndimage.gaussian_filter(np.isfinite(surface).astype(np.float32), width), 1e-6)
+
+        def mean(cells: np.ndarray) -> np.ndarray:
+            return ndimage.gaussian_filter(np.nan_to_num(cells), width) / weight
+
+        slope = _without_specks(slope_degrees(surface, self._cell))
+        bumpiness = mean(np.abs(surface - mean(surface)))
+        return box, np.stack([ground_level(surface, self._cell), slope, bumpiness])
 
     def _surface(self, box: Box) -> np.ndarray:
         """Return each cell's top point. A cell with none has its lowest, such as the foot of a wall."""
@@ -89,3 +96,13 @@ class Heights:
         rows = (positions[:, 1] - box.south) / self._cell
         columns = (positions[:, 0] - box.west) / self._cell
         return rows.astype(np.intp), columns.astype(np.intp)
+
+
+def _without_specks(cells: np.ndarray) -> np.ndarray:
+    """Return medians of three, along the columns and then the rows, so that a chimney has its roof's slope."""
+    for _ in range(2):
+        padded = np.pad(cells, ((1, 1), (0, 0)), "edge")
+        lower = np.fmin(padded[:-2], padded[2:])
+        higher = np.fmax(padded[:-2], padded[2:])
+        cells = np.fmax(lower, np.fmin(higher, cells)).T
+    return cells

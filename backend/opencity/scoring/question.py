@@ -10,8 +10,9 @@ from opencity.cloud.records import MismatchError, from_json
 from opencity.errors import OpenCityError
 from opencity.io.outputs import PathLike, check_output, write_text, writing
 from opencity.options.table.asking import USUAL_THRESHOLD
+from opencity.scoring.conditions import Conditions, split_conditions
 from opencity.scoring.language import ENGLISH
-from opencity.scoring.phrases import Phrases, Prompts, check_different
+from opencity.scoring.phrases import Phrases, Prompts, check_different, prompt_list
 from opencity.scoring.vocabulary import read_vocabulary
 from opencity.scoring.vocabulary import vocabulary as things_of
 
@@ -58,11 +59,13 @@ class Question:
     examples: list[Example] = field(default_factory=list, repr=False)
     model: str | None = field(default=None, repr=False)
     """This is the id of the model whose embeddings the examples are."""
+    conditions: Conditions = field(default_factory=Conditions)
 
     @property
     def title(self) -> str:
-        """The phrases, as a result's name."""
-        return ", ".join(self.positive) + (f" (not {', '.join(self.negative)})" if self.negative else "")
+        """The phrases and the conditions, as a result's name."""
+        wanted = ", ".join([*self.positive, *self.conditions.words])
+        return wanted + (f" (not {', '.join(self.negative)})" if self.negative else "")
 
     def save(self, path: PathLike) -> Path:
         """Write the question to a .json file, and return its path. Only an earlier question is replaced.
@@ -112,6 +115,7 @@ def _checked(question: Question, subject: object) -> Question:
     try:
         wanted, unwanted = _phrases(question.positive, question.negative, question.language or ENGLISH)
         things_of(question.vocabulary)
+        question.conditions.check()
     except OpenCityError as error:
         raise _damaged(subject, error.cause) from error
     if not 0 < question.threshold < 1:
@@ -141,6 +145,21 @@ def _phrases(positive: Prompts, negative: Prompts, language: str | None) -> tupl
     return wanted, unwanted
 
 
+def _things_and_conditions(positive: Prompts, negative: Prompts) -> tuple[list[str], Conditions]:
+    """Take conditions such as “higher than 3 m” out of the phrases. They hold for the whole question."""
+    parts = [split_conditions(text) for text in prompt_list(positive)]
+    is_clear = len({own for _, own in parts}) <= 1 and all(thing for thing, _ in parts)
+    if not is_clear or any(split_conditions(text)[1] for text in prompt_list(negative)):
+        cause = (
+            "a condition on height or slope goes with the thing to look for, and holds for all its phrases"
+        )
+        remedy = (
+            "Write “tree higher than 10 m”, or give --min-height, --max-height, --min-slope or --max-slope."
+        )
+        raise OpenCityError("--positive", cause, remedy)
+    return [thing for thing, _ in parts], parts[0][1] if parts else Conditions()
+
+
 def make_question(
     cloud: StoredCloud,
     positive: Prompts,
@@ -149,6 +168,7 @@ def make_question(
     vocabulary: PathLike | None,
     language: str | None,
     threshold: float | None,
+    conditions: Conditions | None = None,
 ) -> Question:
     """Return the question for some phrases, or the `saved` one. Its examples must suit `cloud`."""
     if not cloud.manifest.properties.pooled_levels:
@@ -159,8 +179,11 @@ def make_question(
             "--question", "phrases were given too", "Give a saved question or phrases, not both."
         )
     if not saved:
-        wanted, unwanted = _phrases(positive, negative, language)
-        question = Question(list(wanted.texts), list(unwanted.texts), wanted.language, USUAL_THRESHOLD)
+        things, written = _things_and_conditions(positive, negative)
+        wanted, unwanted = _phrases(things, negative, language)
+        question = Question(
+            list(wanted.texts), list(unwanted.texts), wanted.language, USUAL_THRESHOLD, conditions=written
+        )
     elif isinstance(saved, Question):
         question = _checked(saved, "--question")
     else:
@@ -172,4 +195,9 @@ def make_question(
         cause = "the question's examples come from a cloud of another model"
         raise OpenCityError(cloud.path, cause, "Build both with the same model, or give the examples again.")
     lines = [*question.vocabulary, *(read_vocabulary(vocabulary) if vocabulary else ())]
-    return replace(question, threshold=threshold or question.threshold, vocabulary=lines)
+    conditions = question.conditions.updated(conditions or Conditions())
+    conditions.check()
+    conditions.check_cloud(cloud)
+    return replace(
+        question, threshold=threshold or question.threshold, vocabulary=lines, conditions=conditions
+    )

@@ -1,9 +1,9 @@
 """The bare ground under a surface of roofs and crowns, and the surface's slope.
 
-The ground is found by the Simple Morphological Filter (Pingel, Clarke and McBride, 2013): the surface is opened
-with ever wider windows, and what one step takes off abruptly stands on the ground. The step that counts as
-abrupt has an upper limit, as in Zhang et al. (2003), or a wide, low hall would pass for a hill. The filter runs
-twice: leniently, to find the lie of the land, and then strictly on what is left once that is taken off.
+The ground is found by the Simple Morphological Filter (Pingel, Clarke and McBride, 2013): the surface is
+opened with ever wider windows, and what one step takes off abruptly stands on the ground. The step that
+counts as abrupt has an upper limit, as in Zhang et al. (2003), or a wide, low hall would pass for a hill. The
+filter runs twice: leniently, to find the lie of the land, and then strictly on what is left without that.
 """
 
 from typing import NamedTuple

@@ -170,6 +170,16 @@ QUESTION = (
     ),
     LANGUAGE,
 )
+_NEEDS_HEIGHTS = "The cloud must have heights."
+CONDITIONS = tuple(
+    Option(name, "number", label, f"{text} {_NEEDS_HEIGHTS}", limits=(0, most), advanced=True)
+    for name, label, text, most in (
+        ("min_height", "Higher than, in metres", "Only what is this high above the ground counts.", 1000),
+        ("max_height", "Lower than, in metres", "Only what is this near to the ground counts.", 1000),
+        ("min_slope", "Steeper than, in degrees", "Only surfaces that are this steep count.", 90),
+        ("max_slope", "Flatter than, in degrees", "Only surfaces that are this level count.", 90),
+    )
+)
 THRESHOLD = Option(
     "threshold",
     "number",
@@ -247,6 +257,7 @@ COMMANDS = {
             CLOUD,
             *QUESTION,
             THRESHOLD,
+            *CONDITIONS,
             MIN_AREA,
             ENCODING,
             LAYER_CRS,
@@ -292,6 +303,7 @@ COMMANDS = {
             QUESTION[1].but(help="Features that have the thing, or points on it."),
             QUESTION[2].but(help="Features that do not have it, or points on what is mistaken for it."),
             *QUESTION[3:],
+            *CONDITIONS,
             Option(
                 "examples",
                 "layer",
