@@ -1,4 +1,4 @@
-"""Real scenes by URL, from a server on loopback. `python -m benchmarks.urls [whole] [corners] [cog] [looks]`."""
+"""Real scenes from a server on loopback. `python -m benchmarks.urls [whole] [corners] [cog] [looks]`."""
 
 import os
 import sys
@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 import rasterio.shutil
 from benchmarks.measure import DATA, ROOT, SCENES, run, run_sections, scene_cloud, scratch, table
 
@@ -19,9 +18,14 @@ from opencity.sources.model import SourceOptions
 from opencity.sources.opening import read_source
 from opencity.views.scene import Scene
 
-CORNER = "223424,3373233,223544,3373353"
-"""These are 120 m by 120 m in the south-west of Wuhan."""
-MIDDLE = "223740,3373500,223820,3373580"
+AREAS = {
+    "west": "223424,3373380,223524,3373480",
+    "north-east": "224000,3373720,224100,3373820",
+    "north": "223800,3373740,223900,3373840",
+    "south-west": "223500,3373320,223600,3373420",
+    "middle": "223740,3373500,223840,3373600",
+}
+"""Each is a hectare of Wuhan."""
 PHRASE = "building"
 
 
@@ -35,9 +39,9 @@ def whole() -> None:
 
 
 def corners() -> None:
-    """Two small areas of Wuhan, against the same builds from disk."""
+    """Small areas of Wuhan, against the same builds from disk."""
     rows: list[list[Any]] = [["Area", *_TRAFFIC, "Tiles of the level", "Of those, in a view", *_AGREEMENT]]
-    for name, extent in (("corner", CORNER), ("middle", MIDDLE)):
+    for name, extent in AREAS.items():
         with _served(DATA / "meshes/wuhan") as (server, folder):
             by_url = folder / "url.opencity"
             run(["build", f"{server.url}/tileset.json", "--extent", extent, "-o", by_url])
@@ -50,15 +54,15 @@ def corners() -> None:
 
 
 def cog() -> None:
-    """Austin as a Cloud Optimized GeoTIFF: all of it, and its north-west sixteenth."""
-    rows: list[list[Any]] = [["Area", "MB in the file", *_TRAFFIC, *_AGREEMENT]]
+    """Austin whole, and a hectare of Wuhan's true orthophoto, each as a Cloud Optimized GeoTIFF."""
+    rows: list[list[Any]] = [["Photo", "MB in the file", *_TRAFFIC, *_AGREEMENT]]
     with scratch() as data:
-        file = Path(data, "austin.tif")
-        rasterio.shutil.copy(SCENES["austin"][0], file, driver="COG", compress="JPEG")
-        with rasterio.open(file) as photo:
-            west, south, east, north = photo.bounds
-        part = f"{west},{north - (north - south) / 4},{west + (east - west) / 4},{north}"
-        for name, extent in (("all", []), ("a sixteenth", ["--extent", part])):
+        wuhan = Path(data, "rendered.tif")
+        run(["render", *SCENES["wuhan"], "--cell-size", 0.2, "-o", wuhan])
+        cases = {"austin": (SCENES["austin"][0], []), "wuhan": (wuhan, ["--extent", AREAS["west"]])}
+        for name, (photo, extent) in cases.items():
+            file = Path(data, f"{name}.tif")
+            rasterio.shutil.copy(photo, file, driver="COG", compress="DEFLATE")
             with _served(Path(data)) as (server, folder):
                 clouds = folder / "url.opencity", folder / "disk.opencity"
                 for source, cloud in zip((f"{server.url}/{file.name}", file), clouds, strict=True):

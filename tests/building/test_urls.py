@@ -95,7 +95,7 @@ def test_a_changed_tile_is_noticed_and_a_mirror_passes(server, url, folder, clou
     with Server(folder.parent) as mirror:
         assert reopen_source(origin(cloud), Address.of(f"{mirror.url}/{folder.name}/tileset.json")).parts
     w.put(folder / "q00/3_3_3.glb", city.glb(3, 3, 3).replace(b'"scene": 0', b'"scene":0 '))
-    with pytest.raises(OpenCityError, match="3_3_3.glb: has changed since the cloud was built"):
+    with pytest.raises(OpenCityError, match=r"3_3_3\.glb: has changed since the cloud was built"):
         opencity.build(url, cloud, extent=SPOT, **QUIET)
     assert opencity.build(url, cloud, extent=SPOT, overwrite=True, **QUIET).encoded == built.encoded
 
@@ -113,7 +113,7 @@ def test_a_geotiff_gives_the_cloud_of_its_file_until_it_changes(server, folder, 
     assert reopen_source(origin(cloud)).parts[0].load()
     with rasterio.open(path, "r+") as file:
         file.write(file.read(1)[::-1], 1)
-    with pytest.raises(OpenCityError, match="photo.tif: has changed since the cloud was built"):
+    with pytest.raises(OpenCityError, match=r"photo\.tif: has changed since the cloud was built"):
         opencity.build(url, cloud, **spot)
     shutil.rmtree(own_cache / "web")
     server.requests.clear()

@@ -17,6 +17,7 @@ from opencity import OpenCityError
 from opencity.io.addresses import LOGIN_VARIABLE, TOKEN_VARIABLE, Address, named_addresses
 from opencity.sources.model import SourceOptions
 from opencity.sources.opening import read_source
+from opencity.sources.primitive import Y_UP_TO_Z_UP
 from opencity.sources.remote import connection
 from opencity.sources.remote.cache import SIZE_VARIABLE, Cache
 from opencity.sources.remote.ranges import BLOCK_BYTES, RangedFile
@@ -29,7 +30,7 @@ from opencity.views.raycast import RayCaster
 from opencity.views.scene import Scene
 from sources import city
 from sources import writers as w
-from sources.scene import CRS_CODE, assert_is_scene, meshes, texture
+from sources.scene import CRS_CODE, LOCAL, assert_is_scene, meshes, texture
 from sources.web import TOKEN, Server
 
 PAGE = b"\n<!-- sso --><!DOCTYPE html><html><body>Sign in</body></html>"
@@ -124,6 +125,25 @@ def test_volumes_that_are_wrong_are_not_trusted(server, folder):
     assert "so all of it is fetched" in source.warnings[0]
 
 
+def test_a_tileset_on_edge_is_fetched_whole_and_turned(server, folder):
+    tileset = json.loads(city.nested(folder).read_text())
+    on_edge = np.reshape(city.PLACE, (4, 4)).T @ Y_UP_TO_Z_UP
+    w.tileset(folder / "tileset.json", tileset["root"] | {"transform": on_edge.T.ravel().tolist()})
+    source = opened(f"{server.url}/tileset.json", city.extent(10, -5, 50, 5))
+    assert source.bounds == open_source(folder / "tileset.json", SourceOptions(), 0.2).bounds
+    assert "turned upright" in source.warnings[1]
+
+
+def test_an_area_that_shows_only_a_wall_does_not_fetch_the_city(server, folder):
+    tileset = json.loads(city.nested(folder).read_text())
+    w.put(folder / "wall.glb", w.Gltf(LOCAL * (1, 1, 0) - (100, 0, 0)).glb())
+    wall = w.tile("wall.glb", boundingVolume={"box": [-70, 0, 20, 30, 0, 0, 0, 1, 0, 0, 0, 20]})
+    root = tileset["root"] | {"boundingVolume": {"sphere": [200, 160, 0, 400]}}
+    w.tileset(folder / "tileset.json", root | {"children": [*root["children"], wall]})
+    assert not opened(f"{server.url}/tileset.json", city.extent(-80, -5, -60, 5)).warnings
+    assert list(server.counts(".glb")) == ["/wall.glb"]
+
+
 def test_an_area_beside_the_tileset_says_where_that_is(server, folder):
     city.nested(folder)
     message = refusal(f"{server.url}/tileset.json", area=city.extent(900, 0, 950, 50))
@@ -166,7 +186,7 @@ def test_missing_tiles_stop_it_or_are_left_out_as_on_disk(server, folder):
         (folder / name).unlink()
     url = f"{server.url}/tileset.json"
     assert f"missing: {server.url}/q00/3_0_0.glb" in refusal(url, area=city.extent(10, 10, 90, 30))
-    with pytest.raises(OpenCityError, match="3_3_3.glb"):
+    with pytest.raises(OpenCityError, match=r"3_3_3\.glb"):
         picture(opened(url, city.extent(70, 10, 90, 30)), 210, 140)
     source = opened(url, city.extent(10, 10, 90, 30), skip_missing=True)
     assert 0 < picture(source, 210, 140).shown.mean() < 0.3
@@ -200,8 +220,9 @@ def test_a_block_that_fails_is_an_error_and_never_blank(server, folder):
     photo(folder / "photo.tif", 512)
     source = opened(f"{server.url}/photo.tif")
     server.fault = lambda request: (500, {}, b"")
-    with pytest.raises(OpenCityError, match="photo.tif: it answered 500 Internal Server Error, in 3 tries"):
+    with pytest.raises(OpenCityError, match=r"photo\.tif: it answered 500 Internal Server Error, again"):
         source.parts[0].load()
+    assert [request.status for request in server.requests].count(500) == 3
     server.fault = lambda request: None
     os.utime(folder / "photo.tif", (0, 0))
     with pytest.raises(OpenCityError, match="has changed on the server"):

@@ -66,7 +66,7 @@ def asked_area(
     draw = asked(extent, extent_crs, polygons)
     area = draw(source.frame) if draw else None
     if area is not None and not shapely.intersects(area, part_boxes(source)).any():
-        boxes = [piece.bounds for piece in (*source.parts, *source.beyond)]
+        boxes = [source.bounds, *(branch.bounds for branch in source.beyond)]
         raise misses(polygons or "--extent", source.path, boxes, source.frame)
     return area
 

@@ -22,6 +22,7 @@ from opencity.encoders.image import choose_device
 from opencity.encoders.models import find_model
 from opencity.errors import OpenCityError
 from opencity.geometry import Frame
+from opencity.io.addresses import is_url
 from opencity.io.outputs import PathLike
 from opencity.reporting import Reporter
 from opencity.resources import Resources
@@ -61,6 +62,8 @@ def build_cloud(
     folder.check_cloud_folder(cloud)
     if not scheduler:
         choose_device(device)
+    if is_url(name) and options.near is None:
+        reporter.info("With no --extent or --area, the whole source is fetched.")
     stored = read_manifest(cloud) if (cloud / MANIFEST).exists() else None
     opened, built_from = _open(name, options, recipe.resolution, stored, overwrite, reporter)
     for warning in opened.warnings:

@@ -11,8 +11,8 @@ from opencity.reporting import Reporter
 from opencity.sources.model import Source, SourceOptions
 from opencity.views.blanks import open_source
 
-COARSE_METRES = 8
-"""A level with texels of this size still shows the outline of a city."""
+COARSE_METRES = 2
+"""A level with texels of this size has a hundredth of the pixels, and still follows the city's edge."""
 PATCH_METRES = 50
 
 

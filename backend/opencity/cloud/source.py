@@ -58,15 +58,13 @@ def reopen_photo(
     def opened(resolution: float) -> Source:
         if resolution == origin.resolution:
             return built
-        lack = "is incomplete or damaged"
         with suppress(OpenCityError):
-            if built.sites:
-                lack = "cannot be fetched without its URL and token, as --source, or is incomplete"
             source = open_source(path, options, resolution)
             if source.sites:
                 source.parts[len(source.parts) // 2].load()  # Opening a raster fetches no pixel.
             if set(source.missing) <= set(built.missing):
                 return source
+        lack = "needs its URL and token, as --source" if built.sites else "is incomplete or damaged"
         reporter.warn(
             f"The source's level of detail for {resolution:.2g} m per pixel {lack}, "
             f"so the images show the build's, for {origin.resolution:.2g} m."

@@ -122,7 +122,9 @@ def inspect(
     return _described(opened, wanted, texel, preview)
 
 
-def _described(source: Source, area: shapely.Geometry | None, texel: float, preview: Path | None) -> Inspection:
+def _described(
+    source: Source, area: shapely.Geometry | None, texel: float, preview: Path | None
+) -> Inspection:
     crs = CRS.from_wkt(source.frame.crs)
     west, south, east, north = extent = source.bounds.in_crs(source.frame)
     longitude, latitude = longitude_latitude(crs, (west + east) / 2, (south + north) / 2)

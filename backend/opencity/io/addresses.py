@@ -169,7 +169,7 @@ def _login(origin: str) -> tuple[str, dict[str, str]]:
     """Return the query and the headers that `LOGIN_VARIABLE` holds for `origin`."""
     with suppress(ValueError, TypeError, AttributeError):
         logins = json.loads(os.environ.get(LOGIN_VARIABLE) or "{}")
-        login = next((login for url, login in logins.items() if origin_of(url) == origin), {})
+        login: Any = next((login for url, login in logins.items() if origin_of(url) == origin), {})
         headers = {name.title(): value.strip() for name, value in login.get("headers", {}).items()}
         if all(_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(headers[name]) for name in headers):
             return login.get("query", "").lstrip("?"), headers

@@ -5,6 +5,7 @@ import re
 
 import httpx2
 
+from opencity.errors import OpenCityError
 from opencity.io.addresses import retry_after
 
 CONNECT_SECONDS = 10
@@ -12,13 +13,18 @@ CONNECT_SECONDS = 10
 
 def open_client(url: httpx2.URL, headers: dict[str, str], timeout: float) -> httpx2.Client:
     """Return a client that follows no redirect, with the system's proxy and certificates."""
-    return httpx2.Client(
-        headers=headers,
-        timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
-        follow_redirects=False,
-        verify=httpx2.create_ssl_context(),
-        trust_env=not on_this_computer(url),  # A proxy would carry local requests off the computer.
-    )
+    try:
+        return httpx2.Client(
+            headers=headers,
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            follow_redirects=False,
+            verify=httpx2.create_ssl_context(),
+            trust_env=not on_this_computer(url),  # A proxy would carry local requests off the computer.
+        )
+    except (httpx2.InvalidURL, ValueError, OSError):
+        # The setting is not quoted, since a proxy's address may hold a password.
+        remedy = "Check HTTP_PROXY, HTTPS_PROXY, NO_PROXY and SSL_CERT_FILE, or the proxy in QGIS's options."
+        raise OpenCityError("The network settings", "a proxy or certificate is not valid", remedy) from None
 
 
 def on_this_computer(url: httpx2.URL) -> bool:

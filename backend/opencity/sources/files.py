@@ -80,7 +80,7 @@ class Entry:
         """
         names: Iterable[str] = ()
         with suppress(OSError):
-            names = self.archive.folders.get(self.path, ()) if self.archive else os.listdir(self.path)  # noqa: PTH208
+            names = self.archive.folders.get(self.path, []) if self.archive else os.listdir(self.path)  # noqa: PTH208
         return [self._child(name) for name in sorted(names) if not name.startswith((".", "__MACOSX"))]
 
     def expect(self) -> None:

@@ -129,6 +129,8 @@ class Source:
     """
     outline: Callable[[], "shapely.Geometry"] | None = None
     """It draws the ground that it covers, where that is known better than by the boxes of its parts."""
+    has_height: Callable[[np.ndarray], np.ndarray] = lambda xy: np.ones(len(xy), bool)
+    """It tells at which positions (n, 2) the height was measured, and not filled in."""
     beyond: Sequence[Branch] = ()
     """This is the rest of a mesh at a URL, outside the area of interest."""
     sites: tuple["Site", ...] = ()

@@ -62,10 +62,15 @@ class HeightModel:
 
     def heights(self, pixels: np.ndarray) -> np.ndarray:
         """Return metres, at (n, 2) columns and rows of the grid."""
+        heights = self.measured(pixels)
+        return np.where(np.isnan(heights), self._fill(pixels), heights)
+
+    def measured(self, pixels: np.ndarray) -> np.ndarray:
+        """Return `heights` with NaN in the holes."""
         heights = np.full(len(pixels), np.nan)
         for layer in self._layers_near(pixels):
             heights = np.where(np.isnan(heights), self._sampled(layer, pixels), heights)
-        return np.where(np.isnan(heights), self._fill(pixels), heights)
+        return heights
 
     def sheet_heights(self, sheet: Sheet, pixels: np.ndarray) -> np.ndarray:
         """Return the metres of one of the sheets alone, with NaN where it has none."""

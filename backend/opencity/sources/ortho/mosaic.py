@@ -31,6 +31,14 @@ class Mosaic:
     def to_frame(self, pixels: np.ndarray, heights: np.ndarray | float) -> np.ndarray:
         return on_map(self.placement, self.grid.transform, pixels, heights)
 
+    def has_height(self, xy: np.ndarray) -> np.ndarray:
+        """Return which positions (n, 2) in the frame have a height in the surface model."""
+        if self.surface is None:
+            return np.zeros(len(xy), bool)
+        place = self.placement.place
+        own = self.placement.frame.to_crs(xy, place.crs) - place.matrix[:2, 3]
+        return np.isfinite(self.surface.measured(self.grid.from_crs(own)))
+
     def picture(self, sheets: list[Sheet], low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Return (4, rows, columns) of the grid. Where sheets overlap, the first that has data shows."""
         picture = np.zeros((4, *(high - low)[::-1]), np.uint8)

@@ -92,6 +92,7 @@ def open_ortho(delivery: Delivery, options: SourceOptions, resolution: float, re
     source = replace(
         source,
         flat=True,
+        has_height=mosaic.has_height,
         texel=lambda: float(pixel.mean()),
         content=tuple(content),
         outline=partial(_outline, mosaic, shown),

@@ -77,6 +77,7 @@ class Connection:
         self._client = open_client(httpx2.URL(self._origin), headers, TIMEOUT_SECONDS)
         weakref.finalize(self, self._client.close)
         self._was_reached = False
+        self._has_failed = False
         self._quiet_until = 0.0
 
     def get(self, target: str, headers: dict[str, str], span: range | None = None) -> Reply:
@@ -90,19 +91,22 @@ class Connection:
         for tries in itertools.count(1):
             time.sleep(max(self._quiet_until - time.monotonic(), 0))
             try:
-                return _judged(self._followed(target, headers, span, subject), subject)
+                reply = _judged(self._followed(target, headers, span, subject), subject)
+                self._has_failed = False
+                return reply
             except _RetryableError as error:
                 self._pause(error, tries, subject)
         raise AssertionError
 
     def _pause(self, error: _RetryableError, tries: int, subject: str) -> None:
-        """A pause that the server asks for holds for all threads."""
+        """A pause that the server asks for holds for all threads. Once one has given up, so do the rest."""
         remedy = "Run it again later. What has been fetched is kept."
         if (error.seconds or 0) > LONGEST_PAUSE:
             cause = f"{error}, and asks for a pause of {(error.seconds or 0) / 60:,.0f} minutes"
             raise UnavailableError(subject, cause, remedy) from None
-        if tries > len(PAUSES):
-            raise UnavailableError(subject, f"{error}, in {tries} tries", remedy) from None
+        if tries > len(PAUSES) or self._has_failed:
+            self._has_failed = True
+            raise UnavailableError(subject, f"{error}, again and again", remedy) from None
         if error.seconds is None:
             time.sleep(PAUSES[tries - 1])
         else:

@@ -23,6 +23,7 @@ from opencity.sources.tiles.tree import Tile, Tree
 from opencity.sources.tiles.volumes import SLACK_METRES, corners, distance_outside
 
 CHECKED_TILES = 8
+TALLEST_METRES = 300
 STRAY_METRES = 3 * SLACK_METRES
 """Content this far outside its volume shows that the volumes cannot be used to choose tiles."""
 
@@ -44,21 +45,24 @@ class _UnreliableError(Exception):
 
 def select(file: Entry, options: SourceOptions, resolution: float, reporter: Reporter) -> Selection:
     """Return the contents of the level for `resolution` by key."""
+    if file.is_remote:
+        reporter.progress("Choosing tiles", 0)
     try:
         near = _near(file, options, resolution, reporter) if file.is_remote and options.near else None
     except _UnreliableError:
-        whole = _whole(file, options, resolution, reporter)
         warning = "The tileset's bounding volumes do not say where its tiles lie, so all of it is fetched."
+        reporter.info("Fetching the whole tileset.")
+        whole = _whole(file, options, resolution, reporter)
         return replace(whole, warnings=[warning, *whole.warnings])
     return near or _whole(file, options, resolution, reporter)
 
 
 def _whole(file: Entry, options: SourceOptions, resolution: float, reporter: Reporter) -> Selection:
-    up = options.up
+    up: str | None = options.up
+    missing: list[str] = []
     warnings: list[str] = []
     if file.suffix != ".json" and not file.is_remote:
         contents = {"": Content(file, np.eye(4), up or "y")}
-        missing = []
     else:
         if not up:
             up, warnings = _checked_up(file, _depth_first(Tree(file, None).root))
@@ -87,7 +91,7 @@ def _near(file: Entry, options: SourceOptions, resolution: float, reporter: Repo
     contents, missing = _contents(tiles, reporter)
     chosen = [(tile, content) for tile in tiles for content in tile.contents if content.is_there()]
     samples = chosen or [(tile, replace(content, up=up or content.up)) for tile, content in probes]
-    _check_volumes(file, samples[:: len(samples) // CHECKED_TILES + 1], placement, options)
+    _check_volumes(file, root, samples[:: len(samples) // CHECKED_TILES + 1], placement, options)
     if not in_area.detail.passed and _corners(file, root) is None:
         raise _UnreliableError
     beyond = in_area.branches(partial(_parts, file, tree, placement, resolution, options.skip_missing))
@@ -106,20 +110,30 @@ def _first_placement(file: Entry, root: Tile, options: SourceOptions) -> Placeme
 
 
 def _check_volumes(
-    file: Entry, samples: list[tuple[Tile, Content]], placement: Placement, options: SourceOptions
+    file: Entry, root: Tile, samples: list[tuple[Tile, Content]], placement: Placement, options: SourceOptions
 ) -> None:
     """Make sure that the tiles lie where their volumes said, and that the tileset is rightly placed."""
     solid = [(tile, content, points) for tile, content in samples if len(points := content.points())]
     if not solid:
         return
     place = place_tiles(file, [content for _, content, _ in solid], options)[0].place
+    may_be_on_edge = not options.up and not _lies_flat(file, root, placement)
     if (
         any(_distance_outside(file, tile, points) > STRAY_METRES for tile, _, points in solid)
-        or (not options.up and upright({tile.key: content for tile, content, _ in solid}))
+        or (may_be_on_edge and upright({tile.key: content for tile, content, _ in solid}))
         or place.crs != placement.place.crs
         or not np.allclose(place.matrix, placement.place.matrix, rtol=0, atol=1e-6)
     ):
         raise _UnreliableError
+
+
+def _lies_flat(file: Entry, root: Tile, placement: Placement) -> bool:
+    """Return whether the root's volume is too wide each way for a city on edge.
+
+    The few tiles of a small area cannot tell, since they may show nothing but a wall.
+    """
+    around = _corners(file, root)
+    return around is not None and np.ptp(placement.to_frame(around)[:, :2], axis=0).min() > TALLEST_METRES
 
 
 def _parts(
