@@ -43,7 +43,7 @@ def test_a_method_of_the_cloud_has_its_commands_options(command):
     options = COMMANDS[command].options
     method = getattr(opencity.Cloud, command)
     outputs = {name for name, option in options.items() if option.is_output}
-    of_outputs = {"sheet_count", "source", "surface"} if command == "find" else set()
+    of_outputs = {"sheet_count", "source", "surface", "ground"} if command == "find" else set()
     assert set(keywords(method)) - {"self", "reporter"} == set(options) - outputs - of_outputs - {"cloud"}
     assert_defaults_are_the_tables(method, options)
 

@@ -38,11 +38,12 @@ def finds_page(
     moved_to: PathLike | None,
     surface: PathLike | None,
     reporter: Reporter,
+    ground: PathLike | None = None,
 ) -> Page:
     """Return a page with the number and area of `finds`, and an image of each of the first `count`.
 
     `finds` is in the cloud's CRS, in order of rank, with the columns rank, confidence, area_m2, lon and lat.
-    `moved_to` and `surface` say where the source's files are now. They are not read if nothing is shown.
+    `moved_to`, `surface` and `ground` say where the source's files are now. They are read only for images.
     """
     page = Page(f"Finds: {title}")
     shown = finds.head(count)
@@ -54,7 +55,7 @@ def finds_page(
             "note",
         )
         areas = shapely.transform(shown.geometry.to_numpy(), cloud.frame.from_crs)
-        opened = reopen_photo(cloud.manifest.source, moved_to, surface, reporter)
+        opened = reopen_photo(cloud.manifest.source, moved_to, surface, reporter, ground)
         images = _images(cloud, list(areas), opened, reporter)
         for find, image in zip(shown.to_dict("records"), images, strict=True):
             lines = [

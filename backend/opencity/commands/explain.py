@@ -55,6 +55,7 @@ def explain(
     surfaces: str = SURFACES.default,
     source: PathLike | None = None,
     surface: PathLike | None = None,
+    ground: PathLike | None = None,
     places: PathLike | None = None,
     reporter: Reporter = PROGRESS_BAR,
 ) -> Explanation:
@@ -70,7 +71,7 @@ def explain(
     query = Query.of(positive, negative, preset, language, among)
     opened = open_cloud(cloud)
     asked = find_places(opened, at, at_crs, features, label)
-    renderer = RayCaster(Scene(reopen_source(opened.manifest.source, source, surface)))
+    renderer = RayCaster(Scene(reopen_source(opened.manifest.source, source, surface, ground)))
     scorer = Scorer.of(query, opened, levels, reporter)
     pooling = Pooling(scorer.levels, size / 2, surfaces)
     sheet = explain_scores(opened, scorer, asked, pooling, renderer, count, views, reporter)

@@ -55,6 +55,7 @@ def find(
     sheet_count: int = SHEET_COUNT.default,
     source: PathLike | None = None,
     surface: PathLike | None = None,
+    ground: PathLike | None = None,
     save_question: PathLike | None = None,
     reporter: Reporter = PROGRESS_BAR,
 ) -> Found:
@@ -70,7 +71,8 @@ def find(
     conditions = Conditions(min_height, max_height, min_slope, max_slope)
     asked = make_question(opened, positive, negative, question, vocabulary, language, threshold, conditions)
     if sheet:
-        reopen_source(opened.manifest.source, source, surface)  # This refuses a missing one before the work.
+        # This refuses a missing one before the work.
+        reopen_source(opened.manifest.source, source, surface, ground)
     finding, mapping, drawing = reporter.split(4, bool(raster), 4 * bool(sheet))
     finds = find_things(opened, asked, yes, no, min_area, finding)
     write_frame(finds.table, Path(output), "MultiPolygon")
@@ -79,7 +81,7 @@ def find(
     if sheet:
         from opencity.analysis.finds_page import finds_page
 
-        page = finds_page(opened, finds.table, asked.title, sheet_count, source, surface, drawing)
+        page = finds_page(opened, finds.table, asked.title, sheet_count, source, surface, drawing, ground)
         write_text(Path(sheet), page.html())
     if save_question:
         finds.question.save(save_question)

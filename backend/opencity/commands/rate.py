@@ -71,6 +71,7 @@ def rate(
     surfaces: str = SURFACES.default,
     source: PathLike | None = None,
     surface: PathLike | None = None,
+    ground: PathLike | None = None,
     reporter: Reporter = PROGRESS_BAR,
     **labels: Unpack[LabelOptions],
 ) -> Ratings:
@@ -90,7 +91,7 @@ def rate(
     )  # This refuses too fine a raster before anything is paid for.
     sending, mapping = reporter.split(19, 1)
     with closing(Endpoint(endpoint, model, temperature, timeout)) as server:
-        city = reopen_source(opened.manifest.source, source, surface)
+        city = reopen_source(opened.manifest.source, source, surface, ground)
         wanted = asked_area(city, extent, extent_crs, area)
         views = views_to_rate(opened, surfaces, wanted)
         store = open_store(opened, server, asked)

@@ -135,6 +135,13 @@ MOVED_SOURCE = (
         "Where the orthophoto's surface model is now, if it has moved.",
         advanced=True,
     ),
+    Option(
+        "ground",
+        "source",
+        "Ground of the city model, if it has moved",
+        "Where the orthophoto under the city model is now, if it has moved.",
+        advanced=True,
+    ),
 )
 MODEL = Option(
     "model",
