@@ -123,7 +123,7 @@ def flair_scenes(heights: bool) -> list[Scene]:
     """
     scenes = []
     for picture in flair_patches(built_up=False):
-        raster = held_out(picture, heights).raster()
+        raster = held_out(picture, heights).raster(1, QUIET)
         rows, columns = (np.indices(np.multiply(raster.shape, _FINE)) + 0.5) / _FINE
         with rasterio.open(picture) as source:
             x, y = (~source.transform * raster.transform) * (columns, rows)

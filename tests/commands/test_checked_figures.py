@@ -3,15 +3,18 @@
 import json
 from dataclasses import replace
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 import opencity
 from opencity import OpenCityError, draw_sample
 from opencity.cli import main
 from opencity.reporting import Reporter
 from opencity.scoring.taught import SHAPES_TAG, taught_tags
+from support import strip
 from support.covers import (
     MAPPED,
     NAMES,
@@ -92,6 +95,10 @@ def test_a_sample_from_another_map_keeps_its_weights():
     assert_holds(figures["groups"]["Row 1"]["classes"], [50, 50, 0], 8)
     assert_holds(figures["accuracy"]["users"], [100, 75, 100], 6)
     assert_holds(figures["accuracy"]["producers"], [50, 100, 3000 / 35], 10)
+    assert (
+        estimate(points.assign(stratum_m2=points.stratum_m2.map("{:,}".format)))["classes"]
+        == figures["classes"]
+    )
     assert estimate(points[["label", "geometry"]])["classes"]["building"]["low"] > 22
 
 
@@ -174,6 +181,32 @@ def test_points_that_taught_the_map_cannot_check_it(tmp_path):
         estimate(points, taught_by(points))
     with pytest.raises(OpenCityError, match="its examples is damaged"):
         estimate(points, replace(COVER, tags=COVER.tags | {SHAPES_TAG: "{}"}))
+
+
+def test_the_examples_of_classify_of_find_and_of_a_saved_question_are_recognised(strip_cloud, tmp_path):
+    """Each map is checked by ten points of a row, and by the two that taught it."""
+    places = [(185, 30), (35, 30), *((x, 5) for x in range(10, 290, 28))]
+    points = gpd.GeoDataFrame(
+        geometry=shapely.points(np.add(places, (strip.WEST, strip.SOUTH))), crs=strip.CRS
+    )
+    examples = points[:2].assign(kind=["green", "yellow"])
+    strip_cloud.classify(["yellow", "green", "blue"], examples=examples, field="kind", reporter=QUIET).write(
+        tmp_path / "classes.tif"
+    )
+    outputs = {"output": tmp_path / "finds.gpkg", "reporter": QUIET}
+    saved = tmp_path / "question.json"
+    opencity.find(
+        strip_cloud,
+        positive="yellow",
+        yes=examples,
+        raster=tmp_path / "find.tif",
+        save_question=saved,
+        **outputs,
+    )
+    opencity.find(strip_cloud, question=saved, raster=tmp_path / "saved.tif", **outputs)
+    for name, label in (("classes", "blue"), ("find", "no"), ("saved", "no")):
+        counts = estimate(points.assign(label=label).to_crs(4326), tmp_path / f"{name}.tif")["points"]
+        assert (counts["used"], counts["taught"]) == (10, 2), name
 
 
 def test_teaching_a_map_its_mistakes_does_not_bias_the_shares_of_a_drawn_sample():

@@ -36,7 +36,7 @@ def test_a_seed_gives_the_same_points_with_empty_labels_and_a_form(tmp_path):
     assert not first.isin(NAMES).any(axis=None)
     form = ElementTree.parse(tmp_path / "a.qml")
     choices = form.findall(".//field[@name='label']//Option[@type='QString']")
-    assert [choice.get("value") for choice in choices] == [*NAMES, "other", "unsure"]
+    assert [choice.get("value") for choice in choices[1:]] == [*NAMES, "other", "unsure"]
 
 
 def test_points_are_even_within_each_class_across_blocks_and_never_on_unseen_cells(log):

@@ -21,7 +21,7 @@ def label_by_form(source, west):
 
     layer = QgsProject.instance().mapLayer(source) or QgsVectorLayer(source)
     index = layer.fields().indexOf("label")
-    entries = [next(iter(entry.values())) for entry in layer.editorWidgetSetup(index).config()["map"]]
+    entries = [next(iter(entry.values())) for entry in layer.editorWidgetSetup(index).config()["map"][1:]]
     layer.startEditing()
     for point in layer.getFeatures():
         x = point.geometry().asPoint().x() - west

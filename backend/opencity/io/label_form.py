@@ -12,6 +12,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 from ..errors import OpenCityError
 from ..options.table.measuring import DESIGN_FIELDS, LABEL_FIELD
 
+_NULL = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"
+"""This is how a drop-down of QGIS spells no value."""
 _OPEN_COLOUR = "255,235,0,255"
 _DONE_COLOUR = "86,180,233,255"
 _SHADOW = "0,0,0,200"
@@ -30,11 +32,11 @@ def label_form(choices: Sequence[str]) -> str:
     widgets = SubElement(root, "fieldConfiguration")
     settings = SubElement(SubElement(_widget(widgets, field, "ValueMap"), "config"), "Option", type="Map")
     entries = SubElement(settings, "Option", name="map", type="List")
-    for choice in choices:
+    for name, value in ((" ", _NULL), *((choice, choice) for choice in choices)):
         SubElement(
-            SubElement(entries, "Option", type="Map"), "Option", name=choice, value=choice, type="QString"
+            SubElement(entries, "Option", type="Map"), "Option", name=name, value=value, type="QString"
         )
-    for name in DESIGN_FIELDS:
+    for name in ("fid", *DESIGN_FIELDS):
         _widget(widgets, name, "Hidden")
     editable = SubElement(root, "editable")
     for name in ("id", "lon", "lat", *DESIGN_FIELDS):

@@ -78,6 +78,8 @@ class ClassMap:
         """Return the map that `raster` holds, or refuse it."""
         if len(raster.classes) > MOST_CLASSES:
             raise OpenCityError(raster.name, f"it has over {MOST_CLASSES} classes", "Merge some of them.")
+        if np.isnan(raster.grid.ground_size).any():
+            raise OpenCityError(raster.name, "its CRS has no place on the Earth", "Assign it its true CRS.")
         if raster.classes:
             return ClassMap(raster.with_band(lambda it: _class_values(raster, it)), raster.classes, False)
         try:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -117,6 +118,8 @@ def estimate(
         )
     return {
         "title": class_map.title,
+        "raster": Path(class_map.cells.name).name,
+        "layer": points.layer.title,
         "kind": "find" if class_map.is_find else "classes",
         "area_m2": round(screened.square_metres, 1),
         "points": screened.counts,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from opencity.analysis.checking.estimates import Figures
+from opencity.analysis.checking.screening import LEAST_POINTS
 from opencity.io.html import Page
 
 _DESIGNS = {
@@ -17,6 +18,7 @@ _METHOD = (
     "the map's confidence. The 95% intervals are score intervals. They allow for the luck of the draw, and "
     "not for wrong labels or for ground that was not seen."
 )
+_HEADER = "", "On the map", "Estimate", "95% interval", "m²", "95% interval, m²"
 _ACCURACY_NOTE = (
     "User's accuracy says how much of what the map shows as a class truly is that class. Producer's accuracy "
     "says how much of a true class the map shows as such. A dash means that no point could tell."
@@ -36,8 +38,9 @@ def in_words(figures: Figures) -> Figures:
             f"{found['m2_high']:,.0f}), which is {_span(found)} of the area."
         )
     else:
-        named = [*figures["classes"].items(), *figures["sums"].items()]
-        shares = f"{figures['title']}: {', '.join(f'{name} {_span(row)}' for name, row in named)}."
+        shares = f"{figures['title']}: {_listed(figures['classes'])}."
+    if figures["sums"]:
+        shares += f" Taken together: {_listed(figures['sums'])}."
     checked = (
         f"Checked at {figures['points']['used']:,} points, with 95% intervals. The map is right on "
         f"{_span(figures['accuracy']['overall'])} of the area."
@@ -60,30 +63,20 @@ def check_page(figures: Figures) -> Page:
     for warning in figures["warnings"]:
         page.text(warning, "warning")
     page.heading(f"Shares of the {figures['area_m2']:,.0f} m² that were seen")
-    header = ["", "On the map", "Estimate", "95% interval", "m²", "95% interval, m²"]
-    rows = (
-        [*_share_cells(name, row), *_area_cells(row), f"{row['more_points']:,}"]
-        for name, row in _things(figures)
-    )
-    page.table([*header, f"More points for ±{figures['precision']:g}"], rows)
+    rows = ([name, *_cells(row), f"{row['more_points']:,}"] for name, row in _things(figures))
+    page.table([*_HEADER, f"More points for ±{figures['precision']:g}"], rows)
     page.text(more_points_text(figures))
     if figures["kind"] == "find":
         page.text(_FIND_NOTE, "note")
-    if figures["groups"]:
-        _add_groups(page, figures)
+    for name, group in figures["groups"].items():
+        if group["points"] >= LEAST_POINTS:
+            page.heading(f"{name}: {group['area_m2']:,.0f} m², {group['points']:,} points")
+            page.table(_HEADER, ([thing, *_cells(row)] for thing, row in _things(group)))
     _add_accuracy(page, figures["accuracy"])
     page.heading("Method")
     page.text(figures["method"])
+    page.text(f"The map is “{figures['raster']}”, and the points are “{figures['layer']}”.", "note")
     return page
-
-
-def _add_groups(page: Page, figures: Figures) -> None:
-    page.heading("Groups of zones")
-    rows = (
-        [name, f"{group['area_m2']:,.0f}", group["points"], *(_span(row) for _, row in _things(group))]
-        for name, group in figures["groups"].items()
-    )
-    page.table(["", "Seen m²", "Points", *(name for name, _ in _things(figures))], rows)
 
 
 def _add_accuracy(page: Page, accuracy: Figures) -> None:
@@ -97,18 +90,18 @@ def _add_accuracy(page: Page, accuracy: Figures) -> None:
     page.table(header, ([name, *row.values()] for name, row in counts.items()))
 
 
+def _listed(rows: Figures) -> str:
+    return ", ".join(f"{name} {_span(row)}" for name, row in rows.items())
+
+
 def _things(figures: Figures) -> list[tuple[str, Figures]]:
     return [*figures["classes"].items(), *figures["sums"].items()]
 
 
-def _share_cells(name: str, row: Figures) -> list[str]:
-    digits = _digits(row)
-    shares = f"{row['map_pct']:.{digits}f}%", f"{row['pct']:.{digits}f}%"
-    return [name, *shares, f"{row['low']:.{digits}f} to {row['high']:.{digits}f}"]
-
-
-def _area_cells(row: Figures) -> list[str]:
-    return [f"{row['m2']:,.0f}", f"{row['m2_low']:,.0f} to {row['m2_high']:,.0f}"]
+def _cells(row: Figures) -> list[str]:
+    mapped, share, low, high = (f"{row[name]:.{_digits(row)}f}" for name in ("map_pct", "pct", "low", "high"))
+    areas = f"{row['m2']:,.0f}", f"{row['m2_low']:,.0f} to {row['m2_high']:,.0f}"
+    return [f"{mapped}%", f"{share}%", f"{low} to {high}", *areas]
 
 
 def _span(row: Mapping[str, float] | None) -> str:
@@ -120,4 +113,4 @@ def _span(row: Mapping[str, float] | None) -> str:
 
 def _digits(row: Mapping[str, float]) -> int:
     """One decimal is enough, except for a share that would then read as nothing."""
-    return max(1, 1 - math.floor(math.log10(row["pct"] or 1)))
+    return max(1, -math.floor(math.log10(row["pct"] or 1)))

@@ -15,6 +15,8 @@ from opencity.options.table.measuring import DESIGN_FIELDS, LABEL_FIELD
 
 LABEL = LABEL_FIELD.default
 MOST_POINTS = 1_000_000
+_THOUSANDS = re.compile(r"[,.'’ ](?=\d{3}(?!\d))")
+"""The strata's fields hold whole numbers, so a spreadsheet's marks in them are no decimal marks."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Points:
         """Return each drawn point's stratum, counted from 0, and each stratum's square metres."""
         rows = np.flatnonzero(self.is_drawn)
         table = self.layer.table.reindex(columns=DESIGN_FIELDS[1:]).iloc[rows]
-        texts = [[folded(cell) for cell in row] for row in table.to_numpy()]
+        texts = [[_THOUSANDS.sub("", folded(cell)) for cell in row] for row in table.to_numpy()]
         remedy = "Restore these fields as they were drawn, or give the map that the points were drawn on."
         for row, cells in zip(rows, texts, strict=True):
             if not all(re.fullmatch(r"[1-9][0-9]{0,16}", cell) for cell in cells):
