@@ -25,14 +25,14 @@ from opencity.scoring.heights import Heights
 from opencity.scoring.phrases import SHARPNESS
 
 FILE = Path(opencity.__file__).parent / "options/data/land_cover.json"
-_FIXED = {"bumpiness", "crown"}
+_FIXED = {"low and smooth", "high and bumpy"}
 """These weights are set and not fitted, since FLAIR's heights are blurred, and show cliffs as tall."""
 _EVERY = 5
 _TREE = 2
 _WRONG_LABELS = 0.15
 _BALANCE = 0.3
 """A class's labels count for less by this power of their number."""
-_HOLD_PHRASES = 0.1
+_HOLD_PHRASES = 0.075
 _HOLD_CUES = 1e-3
 
 

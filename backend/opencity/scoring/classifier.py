@@ -19,7 +19,7 @@ from opencity.scoring.cells import CellMeans
 from opencity.scoring.choices import Choices, choice_residuals
 from opencity.scoring.classes import Legend
 from opencity.scoring.contest import aerial_vectors
-from opencity.scoring.correction import Correction
+from opencity.scoring.correction import Correction, Scene
 from opencity.scoring.covers import Cover, CoverScores, land_covers, phrase_vectors
 from opencity.scoring.examples import scene_of
 from opencity.scoring.heights import Heights
@@ -31,9 +31,12 @@ from opencity.scoring.taught import taught_tags
 
 _NEAR = 0.5
 """From this cosine to one of a cover's phrases, once all are centred, a thing is a kind of that cover."""
+_OWN_HANDICAP = 1.0
+"""Its own phrase, less this, counts where that is higher than the cover's score."""
 _EXAMPLE_RADIUS = 1.0
 _EXAMPLE_MARGIN = 1.5
 """An example's class is brought to lead by this much, and places that lead by as much hold their class."""
+_ALIKE = 0.8
 _SPOTS = 300
 _MOST_SPOTS = 12
 _SPOT_M2 = 10
@@ -69,7 +72,9 @@ class Classifier:
         levels = self._pooling.levels
         self._from_above = surfaces == "top" and set(levels) <= cloud.manifest.properties.pooled_levels
         own = aerial_vectors(cloud, legend.members, legend.language, reporter)
-        self._kinds = self._nearest_covers(own, reporter)
+        named = self._named_covers()
+        self._kinds = np.where(named >= 0, named, self._nearest_covers(own, reporter))
+        self._handicaps = np.where(named >= 0, np.inf, _OWN_HANDICAP * (self._kinds >= 0)).astype(np.float32)
         self._cover_scores = None
         if self._from_above or legend.is_preset:
             self._cover_scores = CoverScores(cloud, self._covers, levels, reporter)
@@ -107,9 +112,9 @@ class Classifier:
             sums[:, 1:] / sums[:, :1], examples.numbers[owners[seen]], _EXAMPLE_MARGIN
         )
         scene = scene_of(self._cloud, self._pooling)
-        usual = np.sort(self._scores(scene.sample @ self._vectors.T), axis=1)
-        sure = usual[:, -1] - usual[:, -2] > _EXAMPLE_MARGIN
-        self._correction = Correction.fit(embeddings[seen] - scene.mean, residuals, scene, sure)
+        departures = embeddings[seen] - scene.mean
+        sure = self._holding(scene, departures, examples.numbers[owners[seen]])
+        self._correction = Correction.fit(departures, residuals, scene, sure)
         self._examples = shapes[has_spots]
 
     def __call__(self, chunk: Chunk) -> np.ndarray:
@@ -152,14 +157,27 @@ class Classifier:
         """Return (n, classes) from dot products (n, k) with the vectors, and the cues of a `chunk`."""
         if self._cover_scores:
             covers, own = np.split(products, [len(self._cover_scores.vectors)], axis=1)
-            products = own.copy()
+            products = own - self._handicaps
             covers = self._cover_scores(covers, chunk)
+            names = [cover.name for cover in self._covers]
+            for kind, cover in enumerate(self._covers):
+                if cover.otherwise and kind not in self._kinds:
+                    heir = names.index(cover.otherwise)
+                    covers[:, heir] = np.maximum(covers[:, heir], covers[:, kind])
             for kind in range(len(self._covers)):
                 siblings = np.flatnonzero(self._kinds == kind)
                 if len(siblings):
                     leads = own[:, siblings] - own[:, siblings].max(axis=1, keepdims=True)
-                    products[:, siblings] = covers[:, [kind]] + leads
+                    products[:, siblings] = np.maximum(covers[:, [kind]] + leads, products[:, siblings])
         return np.maximum.reduceat(products, self._starts, axis=1)
+
+    def _holding(self, scene: Scene, departures: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """Return the scene's points that are sure of their class, and that no example contradicts."""
+        scores = self._scores(scene.sample @ self._vectors.T)
+        ordered = np.sort(scores, axis=1)
+        alike = unit_length(scene.sample - scene.mean) @ unit_length(departures).T > _ALIKE
+        contradicted = (alike & (scores.argmax(axis=1)[:, None] != numbers)).any(axis=1)
+        return (ordered[:, -1] - ordered[:, -2] > _EXAMPLE_MARGIN) & ~contradicted
 
     def _nearest_covers(self, own: np.ndarray, reporter: Reporter) -> np.ndarray:
         """Return the number of the cover that each thing is a kind of, or -1."""
@@ -168,14 +186,18 @@ class Classifier:
         cosines = np.array(
             [(unit_length(it - centre) @ unit_length(own - centre).T).max(axis=0) for it in groups]
         )
-        kinds = np.where(cosines.max(axis=0) >= _NEAR, cosines.argmax(axis=0), -1)
-        for row, member in enumerate(self._legend.members):
-            for kind, cover in enumerate(self._covers):
-                if any(
-                    is_same_phrase(member, word, self._legend.language) for word in (cover.name, *cover.also)
-                ):
-                    kinds[row] = kind
-        return kinds
+        return np.where(cosines.max(axis=0) >= _NEAR, cosines.argmax(axis=0), -1)
+
+    def _named_covers(self) -> np.ndarray:
+        """Return the number of the cover that has each thing among its words, or -1."""
+        names = [(word, kind) for kind, cover in enumerate(self._covers) for word in cover.words]
+        language = self._legend.language
+        return np.array(
+            [
+                next((kind for word, kind in names if is_same_phrase(member, word, language)), -1)
+                for member in self._legend.members
+            ]
+        )
 
     def _method(self) -> str:
         """Return how the map was made, in words for a sheet."""

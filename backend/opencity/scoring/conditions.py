@@ -14,7 +14,8 @@ from opencity.scoring.heights import Heights, has_heights
 _METRES = {"m": 1, "ft": 0.3048}
 _CONDITION = re.compile(
     r"(?:,|\b(?:and|that (?:is|are)|which (?:is|are))\b|\s)*\b"
-    r"(?:(?P<word>higher|taller|steeper|lower|shorter|flatter) than|(?P<side>over|above|more than|under|below|less than))"
+    r"(?:(?P<word>higher|taller|steeper|lower|shorter|flatter) than|"
+    r"(?P<side>over|above|more than|under|below|less than))"
     r" (?P<number>\d+(?:\.\d+|,\d\d?)?) ?"
     r"(?:(?P<m>m|met(?:re|er)s?)\b|(?P<ft>ft|feet|foot)\b|(?P<degrees>°|deg(?:rees?)?\b))"
     r"(?P<high> (?:high|tall|in height|above (?:the )?ground))?",

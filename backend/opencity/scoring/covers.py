@@ -23,8 +23,10 @@ from opencity.scoring.language import ENGLISH
 from opencity.scoring.phrases import SHARPNESS
 from opencity.scoring.smoothing import opponent_colours
 
-CUES = "bias", "yellowness", "relief", "height", "bumpiness", "crown"
-_OF_RELIEF = np.arange(len(CUES)) >= CUES.index("relief")
+CUES = "bias", "yellow", "low", "low and smooth", "high and bumpy"
+"""The last three need heights. They mostly rule out: a roof is not low, and a lawn is no crown."""
+_OF_RELIEF = np.arange(len(CUES)) >= CUES.index("low")
+_TALL = "building", "tree"
 _WINTER_BIAS = 0.4
 _POINTS_SURVEYED = 300_000
 _SURE_LEAD = 1.0
@@ -47,6 +49,13 @@ class Cover:
     """These are the weights of some of `CUES`."""
     in_winter: Sequence[str] = ()
     """These phrases show a look that is too unlike the others to share their mean."""
+    otherwise: str | None = None
+    """Where a list of classes lacks this cover, its places count as that one."""
+
+    @property
+    def words(self) -> list[str]:
+        """All that surely names this cover, or a kind of it."""
+        return [self.name, *self.also, *self.phrases]
 
 
 def land_covers(entries: Mapping[str, Any] | None = None) -> list[Cover]:
@@ -63,16 +72,15 @@ def phrase_vectors(cloud: StoredCloud, covers: Sequence[Cover], reporter: Report
 
 
 def cue_values(chunk: Chunk, heights: Heights | None) -> np.ndarray:
-    """Return (points, cues). From `relief` on, which is 1, they are 0 without `heights`."""
+    """Return (points, cues). Those of relief run from 0 to 1, and are 0 without `heights`."""
     cues = np.zeros((len(chunk), len(CUES)), np.float32)
     cues[:, 0] = 1
     cues[:, 1] = np.tanh((opponent_colours(chunk.colours)[:, 2] - 5) / 8)
     if heights:
         relief = heights.at(chunk.positions)
-        cues[:, 2] = 1
-        cues[:, 3] = np.log1p(relief.height.clip(max=10))
-        cues[:, 4] = np.tanh(relief.bumpiness / 0.4)
-        cues[:, 5] = expit((relief.height - 4) / 0.7) * expit((relief.bumpiness - 0.85) / 0.1)
+        cues[:, 2] = expit((1.2 - relief.height) / 0.4)
+        cues[:, 3] = expit((1.5 - relief.height) / 0.4) * expit((0.15 - relief.bumpiness) / 0.04)
+        cues[:, 4] = expit((relief.height - 4) / 0.7) * expit((relief.bumpiness - 0.85) / 0.1)
     return cues
 
 
@@ -97,7 +105,7 @@ class CoverScores:
         self._heights = Heights.of(cloud) if has_heights(cloud) else None
         if self._heights:
             lies_flat = self._lying_flat(cloud, levels, self._heights)
-            is_tall = np.array(["relief" in cover.cues for cover in covers])
+            is_tall = np.array([cover.name in _TALL for cover in covers])
             self._weights[np.ix_(_OF_RELIEF, is_tall & lies_flat)] = 0
             self.standing = [cover.name for cover in compress(covers, is_tall & ~lies_flat)]
 

@@ -99,7 +99,7 @@ class Heights:
 
 
 def _without_specks(cells: np.ndarray) -> np.ndarray:
-    """Return medians of three, along the columns and then the rows, so that a chimney has its roof's slope."""
+    """Return medians of three along each axis in turn, so that a chimney has its roof's slope."""
     for _ in range(2):
         padded = np.pad(cells, ((1, 1), (0, 0)), "edge")
         lower = np.fmin(padded[:-2], padded[2:])

@@ -38,6 +38,8 @@ class Example:
     """This is `broad` less the mean of the scene that it lies in."""
     place: str | None = None
     """This is a digest of where it lies, by which a check of the map leaves the place out."""
+    spot: str | None = None
+    """This is where it lies, sealed so that only a cloud of the same source can read it."""
 
 
 @dataclass(frozen=True)
@@ -150,12 +152,8 @@ def _things_and_conditions(positive: Prompts, negative: Prompts) -> tuple[list[s
     parts = [split_conditions(text) for text in prompt_list(positive)]
     is_clear = len({own for _, own in parts}) <= 1 and all(thing for thing, _ in parts)
     if not is_clear or any(split_conditions(text)[1] for text in prompt_list(negative)):
-        cause = (
-            "a condition on height or slope goes with the thing to look for, and holds for all its phrases"
-        )
-        remedy = (
-            "Write “tree higher than 10 m”, or give --min-height, --max-height, --min-slope or --max-slope."
-        )
+        cause = "a condition on height or slope goes with the thing to look for, and holds for all phrases"
+        remedy = "Write “tree higher than 10 m”, or give it as an option, such as --min-height."
         raise OpenCityError("--positive", cause, remedy)
     return [thing for thing, _ in parts], parts[0][1] if parts else Conditions()
 

@@ -73,7 +73,8 @@ def _filtered(surface: np.ndarray, cell_size: float, tolerance: _Tolerance) -> n
             _LEAST_STEP + tolerance.slope * radius * cell_size, tolerance.most_step
         )
         former = np.where(unseen, np.nan, opened)
-    return _interpolated(np.where(stands, np.nan, surface))
+    # The feet of walls are no ground either.
+    return _interpolated(np.where(ndimage.binary_dilation(stands), np.nan, surface))
 
 
 def _interpolated(values: np.ndarray) -> np.ndarray:
