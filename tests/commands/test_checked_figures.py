@@ -226,7 +226,8 @@ def test_a_find_is_checked_by_its_raster_or_by_its_polygons(tmp_path):
     points = labelled(draw_sample(raster, count=1000, reporter=QUIET), names=["Yes", "n", False])
     figures = estimate(points, raster)
     assert_holds(figures["classes"], [20, 80], 5)
-    assert figures["precision"] == 5 and figures["summary"].startswith("“roof” covers")
+    assert estimate(labelled(points, MAPPED, [1, 0, 0]), raster)["precision"] == 2
+    assert figures["precision"] == 3 and figures["summary"].startswith("“roof” covers")
     finds = tmp_path / "finds.gpkg"
     boxes((0, 0, 10, 100)).to_crs(4326).to_file(finds)
     area = boxes((0, 0, 100, 100))

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import overload
+from typing import TypedDict, Unpack, overload
 
 import geopandas as gpd
 
@@ -37,32 +37,22 @@ class Drawn:
     """These are the values that the field `label` takes."""
 
 
+class _Options(TypedDict, total=False):
+    count: int
+    seed: int
+    area: "LayerLike | None"
+    extend: "LayerLike | None"
+    encoding: str | None
+    layer_crs: "CrsLike | None"
+    reporter: Reporter
+
+
 @overload
 def draw_sample(
-    raster: Raster | PathLike,
-    output: None = None,
-    *,
-    count: int = ...,
-    seed: int = ...,
-    area: "LayerLike | None" = ...,
-    extend: "LayerLike | None" = ...,
-    encoding: str | None = ...,
-    layer_crs: "CrsLike | None" = ...,
-    reporter: Reporter = ...,
+    raster: Raster | PathLike, output: None = None, **options: Unpack[_Options]
 ) -> gpd.GeoDataFrame: ...
 @overload
-def draw_sample(
-    raster: Raster | PathLike,
-    output: PathLike,
-    *,
-    count: int = ...,
-    seed: int = ...,
-    area: "LayerLike | None" = ...,
-    extend: "LayerLike | None" = ...,
-    encoding: str | None = ...,
-    layer_crs: "CrsLike | None" = ...,
-    reporter: Reporter = ...,
-) -> Drawn: ...
+def draw_sample(raster: Raster | PathLike, output: PathLike, **options: Unpack[_Options]) -> Drawn: ...
 @command
 def draw_sample(
     raster: Raster | PathLike,

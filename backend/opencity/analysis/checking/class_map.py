@@ -78,8 +78,6 @@ class ClassMap:
         """Return the map that `raster` holds, or refuse it."""
         if len(raster.classes) > MOST_CLASSES:
             raise OpenCityError(raster.name, f"it has over {MOST_CLASSES} classes", "Merge some of them.")
-        if np.isnan(raster.grid.ground_size).any():
-            raise OpenCityError(raster.name, "its CRS has no place on the Earth", "Assign it its true CRS.")
         if raster.classes:
             return ClassMap(raster.with_band(lambda it: _class_values(raster, it)), raster.classes, False)
         try:
@@ -137,7 +135,7 @@ class ClassMap:
         for block, window in enumerate(counting.track(windows, "Reading the map")):
             values = self.cells.read(1, window)
             digest.update(np.nan_to_num(values, nan=MOST_CLASSES).astype(np.uint8).tobytes())
-            seen += np.count_nonzero(~np.isnan(values))
+            seen += int(np.count_nonzero(~np.isnan(values)))
             cells = _cells_in(values, window, region)
             classes, confidence = decoded(cells.values)
             areas[block] = np.bincount(classes, cells.weights * sizes[block], len(self.names))

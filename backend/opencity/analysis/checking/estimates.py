@@ -24,7 +24,7 @@ from opencity.reporting import Reporter
 MOST_GROUPS = 1000
 USUAL_PRECISION = 3.0
 _FIND_PRECISION = 0.25
-"""For a find the wanted margin is this part of its share, since that may be far under one point."""
+"""For a rare find the wanted margin is this part of its share, since that may be far under one point."""
 _DIGITS = 6
 
 Figures = dict[str, Any]
@@ -104,7 +104,7 @@ def estimate(
     rates = design.rates(things.labels)
     rows = things.figures(rates.shares(), census.areas, screened.square_metres)
     if precision is None and class_map.is_find and (share := max(rows[0]["pct"], rows[0]["map_pct"])):
-        precision = float(f"{_FIND_PRECISION * share:.1g}")
+        precision = min(float(f"{_FIND_PRECISION * share:.1g}"), USUAL_PRECISION)
     precision = precision or USUAL_PRECISION
     asked = screened.counts["used"] + screened.counts["unsure"]
     for row, growth in zip(rows, rates.growth_for(precision / 100), strict=True):

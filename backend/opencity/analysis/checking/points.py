@@ -47,7 +47,7 @@ class Points:
         table = self.layer.table.reindex(columns=DESIGN_FIELDS[1:]).iloc[rows]
         texts = [[_THOUSANDS.sub("", folded(cell)) for cell in row] for row in table.to_numpy()]
         remedy = "Restore these fields as they were drawn, or give the map that the points were drawn on."
-        for row, cells in zip(rows, texts, strict=True):
+        for row, cells in zip(rows.tolist(), texts, strict=True):
             if not all(re.fullmatch(r"[1-9][0-9]{0,16}", cell) for cell in cells):
                 cause = f"row {self.layer.row_numbers[row]} has no whole numbers in stratum and stratum_m2"
                 raise OpenCityError(self.layer.path, cause, remedy)

@@ -226,8 +226,8 @@ COMMANDS = {
                 "precision",
                 "number",
                 "Wanted margin in percentage points",
-                "The report says how many more points it takes. By default it is 3, and for a find a quarter "
-                "of its share.",
+                "The report says how many more points it takes. By default it is 3, and for a rare find a "
+                "quarter of its share.",
                 limits=(0.001, 50),
                 advanced=True,
             ),
