@@ -19,11 +19,14 @@ from opencity.scoring.question import Question
 
 FLAT = "flat"
 MOST_FLAT_DEGREES = 10
+_WALL_DEGREES = 60
 _LEAST_METRES = 1.5
 _BUILDING = "building"
 _LEAST_POINTS = 3
 _GAIN = 12
 """A roof of which two thirds are flat is flat with a confidence of 0.88."""
+_FLAT = Conditions(_LEAST_METRES, max_slope=MOST_FLAT_DEGREES)
+_PITCHED = Conditions(_LEAST_METRES, min_slope=MOST_FLAT_DEGREES, max_slope=_WALL_DEGREES)
 _FORMS = packaged("vocabulary")["roof_forms"]
 
 
@@ -55,7 +58,11 @@ class Roofs:
         def counts(chunk: Chunk) -> np.ndarray:
             relief = heights.at(chunk.positions)
             scores = self._covers(chunk.similarities(self._covers.vectors, self._levels), chunk)
-            on_roof = (scores.argmax(axis=1) == 0) & (relief.height > _LEAST_METRES)
+            on_roof = (
+                (scores.argmax(axis=1) == 0)
+                & (relief.height > _LEAST_METRES)
+                & (relief.slope < _WALL_DEGREES)
+            )
             return np.column_stack(
                 [np.ones(len(chunk)), on_roof, on_roof & (relief.slope <= MOST_FLAT_DEGREES)]
             )
@@ -94,8 +101,6 @@ def by_slope(cloud: StoredCloud, question: Question, reporter: Reporter) -> Ques
     """Return a question for flat or pitched roofs as one for roofs of some slope, if the cloud can tell."""
     if not ((form := asked_form(question)) and Roofs.of(cloud, reporter)):
         return question
-    slope = (
-        Conditions(max_slope=MOST_FLAT_DEGREES) if form == FLAT else Conditions(min_slope=MOST_FLAT_DEGREES)
-    )
-    conditions = replace(slope, min_height=_LEAST_METRES).updated(question.conditions)
+    slope = _FLAT if form == FLAT else _PITCHED
+    conditions = slope.updated(question.conditions)
     return replace(question, positive=["roof"], negative=[], conditions=conditions)
