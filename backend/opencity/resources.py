@@ -1,16 +1,19 @@
 """What a run may use of this machine: its cores, its memory and the cache folder."""
 
 import os
+import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 from platformdirs import user_cache_path
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -52,14 +55,34 @@ def cache_folder(topic: str) -> Path:
     return Path(os.environ.get("OPENCITY_CACHE") or user_cache_path("opencity", appauthor=False), topic)
 
 
-def bounded_thread_map(function: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
-    """Do as `map` does, on threads that each have one core, with only a few items in memory."""
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Keep matrix products on the calling thread. On a busy machine their threads wait for each other."""
+    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Looking for them takes milliseconds, and only an import can bring a new one."""
+    return ThreadpoolController()
+
+
+def bounded_thread_map(
+    function: Callable[[Item], T], items: Iterable[Item], ahead: int = 1
+) -> Generator[T, None, None]:
+    """Do as `map` does, on threads that each have one core, with only a few items in memory.
+
+    With more items `ahead` of the threads, one slow item keeps no thread idle.
+    """
     threads = min(Resources.of_this_machine().threads("cpu"), _MOST_THREADS)
     running: deque[Future[T]] = deque()
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > threads:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        try:
+            for item in items:
+                running.append(pool.submit(function, item))
+                if len(running) >= threads + ahead:
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()

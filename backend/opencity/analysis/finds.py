@@ -14,8 +14,9 @@ from opencity.io.outputs import PathLike
 from opencity.io.raster import Raster
 from opencity.reporting import Reporter
 from opencity.scoring.evidence import Evidence
-from opencity.scoring.objects import Objects, find_objects
+from opencity.scoring.objects import Objects, Outliner, evidence_by_cell
 from opencity.scoring.question import Question
+from opencity.scoring.taught import digest_tags, taught_tags
 
 _DEGREE_DIGITS = 7
 
@@ -24,9 +25,29 @@ _DEGREE_DIGITS = 7
 class Finds:
     """What a question found on a cloud."""
 
-    question: Question
+    evidence: Evidence
     table: gpd.GeoDataFrame
     objects: Objects
+
+    @staticmethod
+    def of(evidence: Evidence, objects: Objects) -> "Finds":
+        """Return the objects with their table."""
+        frame = evidence.cloud.frame
+        outlines = shapely.orient_polygons(shapely.transform(objects.outlines, frame.to_crs))
+        inner = shapely.get_coordinates(shapely.point_on_surface(objects.outlines))
+        lon, lat = frame.to_crs(inner, "OGC:CRS84").round(_DEGREE_DIGITS).T
+        areas = shapely.area(objects.outlines) * _true_scale(frame, inner)
+        columns = {
+            "rank": np.arange(len(lon)) + 1,
+            "confidence": objects.confidence.astype(float).round(3),
+            "area_m2": areas.round(1),
+        }
+        table = gpd.GeoDataFrame(columns | {"lon": lon, "lat": lat}, geometry=outlines, crs=frame.crs)
+        return Finds(evidence, table, objects)
+
+    @property
+    def question(self) -> Question:
+        return self.evidence.question
 
     @property
     def summary(self) -> str:
@@ -48,6 +69,9 @@ class Finds:
             "LANGUAGE": self.question.language,
             "THRESHOLD": f"{self.question.threshold:g}",
         }
+        cloud = self.evidence.cloud
+        tags |= digest_tags((example.place for example in self.question.examples), cloud)
+        tags |= taught_tags(self.evidence.shapes, cloud.frame)
         return self.objects.raster(tags, self.question.threshold, reporter)
 
 
@@ -61,19 +85,8 @@ def find_things(
 ) -> Finds:
     """Put `question`, with any further examples, to `cloud`, and report the count and the area."""
     evidence = Evidence.of(cloud, question, yes, no, reporter)
-    objects = find_objects(evidence, min_area, reporter)
-    frame = cloud.frame
-    outlines = shapely.orient_polygons(shapely.transform(objects.outlines, frame.to_crs))
-    inner = shapely.get_coordinates(shapely.point_on_surface(objects.outlines))
-    lon, lat = frame.to_crs(inner, "OGC:CRS84").round(_DEGREE_DIGITS).T
-    areas = shapely.area(objects.outlines) * _true_scale(frame, inner)
-    columns = {
-        "rank": np.arange(len(lon)) + 1,
-        "confidence": objects.confidence.astype(float).round(3),
-        "area_m2": areas.round(1),
-    }
-    table = gpd.GeoDataFrame(columns | {"lon": lon, "lat": lat}, geometry=outlines, crs=frame.crs)
-    finds = Finds(evidence.question, table, objects)
+    objects = Outliner(evidence, evidence_by_cell(evidence)).objects(None, min_area, reporter)
+    finds = Finds.of(evidence, objects)
     reporter.info(finds.summary)
     return finds
 

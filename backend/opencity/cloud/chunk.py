@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from rasterio.windows import Window
 from scipy import sparse
 
 from opencity.cloud.links import STEPS_A_METRE
 from opencity.cloud.manifest import ChunkEntry, Manifest
 from opencity.cloud.view import Regions, is_photograph, load_regions
+from opencity.geometry import Grid
 from opencity.io.arrays import damaged, load_arrays
 
 T = TypeVar("T")
@@ -40,7 +42,6 @@ class Chunk:
         self._cloud = cloud
         self._manifest = manifest
         self._entry = entry
-        self._path = manifest.chunk_path(cloud, entry.name)
         self.box = entry.box
 
     def __len__(self) -> int:
@@ -124,7 +125,19 @@ class Chunk:
         """Return each point's mean (n, k) of the values (patches, k) that `function` gives for each view."""
         values = np.concatenate([function(regions) for regions in self._regions])
         present = np.isfinite(values[:, 0])
-        return self._lift(np.where(present[:, None], values, 0), present)
+        return self._lift(values if present.all() else np.where(present[:, None], values, 0), present)
+
+    def cell_sums(self, grid: Grid, values: np.ndarray, surfaces: str) -> tuple[Window, np.ndarray] | None:
+        """Return the number of points in each cell, and the sums of their views and of `values` (n, k)."""
+        used = np.flatnonzero(self.on(surfaces) & np.isfinite(values[:, 0]))
+        if not len(used):
+            return None
+        rows, columns = (index[used] for index in grid.cells(self.positions))
+        window = Window(int(columns.min()), int(rows.min()), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)
+        cell = (rows - window.row_off) * window.width + columns - window.col_off
+        layers = None, self.view_count[used], *values[used].T
+        sums = [np.bincount(cell, layer, window.width * window.height).astype(np.float32) for layer in layers]
+        return window, np.reshape(sums, (-1, window.height, window.width))
 
     def has_embedding(self, levels: Sequence[int] | None = None) -> np.ndarray:
         """Return (n,) bool: the points that have an embedding at any of `levels`."""
@@ -200,6 +213,10 @@ class Chunk:
     @lazy
     def _weights(self) -> np.ndarray:
         return self._read("weights").astype(np.float32)
+
+    @lazy
+    def _path(self) -> Path:
+        return self._manifest.chunk_path(self._cloud, self._entry.name)
 
     def _read(self, name: str) -> np.ndarray:
         return load_arrays(self._path, [name])[name]

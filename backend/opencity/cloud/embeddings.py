@@ -40,12 +40,29 @@ class Embeddings:
     def __len__(self) -> int:
         return len(self.exact) - 1 + len(self.codes)
 
-    def dot(self, vectors: np.ndarray) -> np.ndarray:
-        """Return every row's dot product (rows, k) with `vectors` (k, dimensions)."""
-        code_scales, basis_scales = np.split(self.scales[:, None], [len(self.codes)])
-        exact = self.exact @ vectors.T
-        reduced = (self.codes @ ((self.basis @ vectors.T) * basis_scales)) * code_scales
-        return np.concatenate([exact[1:], reduced + exact[0]])
+    @property
+    def nbytes(self) -> int:
+        return self.exact.nbytes + self.codes.nbytes + self.basis.nbytes + self.scales.nbytes
+
+    def dot(self, vectors: np.ndarray, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Return the dot products (rows, k) of all rows, or of a range, with `vectors` (k, dimensions).
+
+        Each vector's products lie together in memory, so a maximum or a sum over the vectors is quick.
+        """
+        whole = len(self.exact) - 1
+        stop = len(self) if stop is None else stop
+        coded = slice(max(start - whole, 0), max(stop - whole, 0))
+        axes = np.empty((len(vectors), len(self.basis) + 1), np.float32)
+        axes[:, :-1] = vectors @ self.basis.astype(np.float32).T * self.scales[len(self.codes) :]
+        axes[:, -1] = vectors @ self.exact[0].astype(np.float32)
+        codes = np.empty((len(self.basis) + 1, coded.stop - coded.start), np.float32)
+        codes[:-1] = self.codes[coded].T
+        codes[:-1] *= self.scales[coded]
+        codes[-1] = 1
+        products = axes @ codes
+        if start < whole:
+            products = np.hstack([vectors @ self.exact[1 + start : 1 + stop].astype(np.float32).T, products])
+        return products.T
 
     def mix(self, weights: np.ndarray) -> np.ndarray:
         """Return weighted sums (k, dimensions) of the rows, for dense or sparse `weights` (k, rows)."""

@@ -11,7 +11,7 @@ from scipy import sparse
 from opencity.cloud.chunk import Chunk
 from opencity.cloud.manifest import ChunkEntry
 from opencity.cloud.margins import with_margin
-from opencity.cloud.reader import Chunks, StoredCloud
+from opencity.cloud.reader import Chunks, StoredCloud, meeting
 from opencity.geometry import Box, Grid
 from opencity.reporting import Reporter
 from opencity.resources import bounded_thread_map
@@ -94,7 +94,7 @@ class Pooling:
         chunk.
         """
         reach, bounds = self._reach(shapes)
-        entries = [entry for entry in cloud.manifest.chunks if len(_meeting(bounds, entry.box))]
+        entries = [entry for entry, _ in _reached(cloud, bounds)]
 
         def of_chunk(chunk: Chunk) -> list[tuple[np.ndarray, sparse.csr_array, T]]:
             batches = list(self._members(chunk, shapes, reach, bounds))
@@ -132,10 +132,9 @@ class Pooling:
         unfinished: dict[int, np.ndarray] = {}
         last = np.full(len(shapes), np.inf)
         entries: list[ChunkEntry] = []
-        for entry in cloud.manifest.chunks:
-            if len(rows := _meeting(bounds, entry.box)):
-                last[rows] = len(entries)
-                entries.append(entry)
+        for entry, rows in _reached(cloud, bounds):
+            last[rows] = len(entries)
+            entries.append(entry)
         chunks = reporter.track(Chunks(cloud, entries), "Reading embeddings")
         summed = bounded_thread_map(lambda chunk: list(self._sums(chunk, shapes, reach, bounds)), chunks)
         for number, batches in enumerate(summed):
@@ -174,7 +173,7 @@ class Pooling:
     def _members(
         self, chunk: Chunk, shapes: np.ndarray, reach: np.ndarray, bounds: np.ndarray
     ) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:
-        rows = _meeting(bounds, chunk.box)
+        rows = meeting(bounds, chunk.box)
         if len(rows) == 0:
             return
         usable = np.flatnonzero(self.usable(chunk))
@@ -195,12 +194,14 @@ class Pooling:
                 pairs = 0
 
 
-def _meeting(bounds: np.ndarray, box: Box) -> np.ndarray:
-    """Return the rows of `bounds` that reach into `box`."""
-    west, south, east, north = bounds.T
-    return np.flatnonzero(
-        (west <= box.east) & (east >= box.west) & (south <= box.north) & (north >= box.south)
+def _reached(cloud: StoredCloud, bounds: np.ndarray) -> Iterator[tuple[ChunkEntry, np.ndarray]]:
+    """Yield each chunk that any of `bounds` reach into, with their rows."""
+    whole = Box(
+        *np.fmin.reduce(bounds[:, :2], initial=np.inf), *np.fmax.reduce(bounds[:, 2:], initial=-np.inf)
     )
+    for entry in cloud.manifest.chunks:
+        if whole.overlaps(entry.box) and len(rows := meeting(bounds, entry.box)):
+            yield entry, rows
 
 
 def _finish(unfinished: dict[int, np.ndarray], rows: list[int]) -> Iterator[Pooled]:

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import Self
 
@@ -10,9 +12,11 @@ import numpy as np
 
 from opencity.cloud.chunk import Chunk
 from opencity.cloud.manifest import MANIFEST, ChunkEntry, Manifest, read_manifest
+from opencity.cloud.memory import Memory
 from opencity.cloud.view import ViewGeometry, load_geometry
 from opencity.errors import OpenCityError
 from opencity.geometry import Box, Frame
+from opencity.io.addresses import is_url
 from opencity.io.companions import dataset_files
 from opencity.io.names import on_disk
 from opencity.io.outputs import PathLike, is_free
@@ -29,7 +33,7 @@ class Chunks:
         return len(self.entries)
 
     def __iter__(self) -> Iterator[Chunk]:
-        return (Chunk(self.cloud.path, self.cloud.manifest, entry) for entry in self.entries)
+        return map(self.cloud.chunk, self.entries)
 
     def __contains__(self, entry: object) -> bool:
         return entry in self.entries
@@ -62,13 +66,31 @@ class StoredCloud:
     def frame(self) -> Frame:
         return self.manifest.frame
 
-    @property
+    @cached_property
     def box(self) -> Box:
         return Box.union(entry.box for entry in self.manifest.chunks)
 
+    @cached_property
+    def memory(self) -> Memory:
+        """Return what this cloud keeps from one question for the next."""
+        return Memory()
+
+    def chunk(self, entry: ChunkEntry) -> Chunk:
+        """Open one chunk."""
+        return Chunk(self.path, self.manifest, entry)
+
     def chunks(self, area: Box | None = None) -> Chunks:
         """Return all chunks, or those that reach into `area`."""
-        return Chunks(self, [it for it in self.manifest.chunks if area is None or it.box.overlaps(area)])
+        entries = self.manifest.chunks
+        return Chunks(self, entries if area is None else [entries[it] for it in meeting(self._edges, area)])
+
+    def runs(self, entries: Sequence[ChunkEntry]) -> list[Sequence[ChunkEntry]]:
+        """Return `entries` in their order, in the groups that one thread should read."""
+        return [[entry] for entry in entries]
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        return np.array([entry.box.edges for entry in self.manifest.chunks])
 
     def shuffled_chunks(self) -> Chunks:
         """Return the chunks in a fixed random order, to sample a large cloud by its first few."""
@@ -101,6 +123,14 @@ class StoredCloud:
         return sorted(set(asked or self.manifest.default_levels))
 
 
+def meeting(bounds: np.ndarray, box: Box) -> np.ndarray:
+    """Return the rows of `bounds` (n, 4) that reach into `box`."""
+    west, south, east, north = bounds.T
+    return np.flatnonzero(
+        (west <= box.east) & (east >= box.west) & (south <= box.north) & (north >= box.south)
+    )
+
+
 def cloud_folder(path: PathLike) -> Path:
     """A cloud is named by its folder, or by the manifest in it."""
     path = Path(path).absolute()
@@ -121,9 +151,10 @@ def cloud_dependencies(
     if manifest.model.revision is None:
         yield Path(manifest.model.name)
     origin = manifest.source
-    for name in filter(None, (origin.path, origin.options.surface)):
+    for name in filterfalse(is_url, (origin.path, *origin.options.rasters.values())):
         yield from dataset_files(on_disk(name))
-    if at_risk := [output for output in outputs if not is_free(output)]:
+    at_risk = [output for output in outputs if not is_free(output)]
+    if at_risk and not is_url(moved_to or origin.path):
         from opencity.sources.opening import read_source
 
         source = moved_to or origin.path

@@ -1,8 +1,8 @@
 """One encoded view, as it is stored under its key."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from opencity.views.camera import Camera
 FOOTPRINT_KEY = "footprint"
 """It says how the keys of views that hold crops of buildings begin."""
 _DEPTH_STEP = 0.125
-_EMBEDDINGS = [field.name for field in fields(Embeddings)]
+_EMBEDDINGS = [it.name for it in fields(Embeddings)]
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,32 @@ class Regions:
     rows: np.ndarray
     """It holds (levels, patches) integers: each patch's row of `embeddings` at each level, or -1 for none."""
     embeddings: Embeddings
+    name: str = field(default="", compare=False)
+    """It tells this view from the cloud's others, once it is stored."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.embeddings.nbytes
 
     def similarities(self, vectors: np.ndarray, levels: Sequence[int]) -> np.ndarray:
         """Return the patches' dot products (patches, k) with `vectors`, as the mean over `levels`.
 
         They are NaN where a patch lacks one of the levels.
         """
-        products = np.vstack([self.embeddings.dot(vectors), np.full(len(vectors), np.nan, np.float32)])
-        first, *others = (products[self.at(level)] for level in levels)
-        return sum(others, first) / np.float32(len(levels)) if others else first
+        rows = np.array([self.at(level) for level in levels])
+        return _taken(self.embeddings.dot(vectors), rows).sum(axis=0) / np.float32(len(levels))
+
+    def mapped(
+        self, function: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray, level: int
+    ) -> np.ndarray:
+        """Return for each patch (patches, m) what `function` gives for its region at `level`, or NaN.
+
+        The function gets each region's dot products (regions, k) with `vectors` once, and may change them.
+        """
+        rows = self.at(level)
+        stop = int(rows.max(initial=-1)) + 1
+        start = int(rows.min(initial=stop, where=rows >= 0))
+        return _taken(function(self.embeddings.dot(vectors, start, stop)), rows - start)
 
     def at(self, level: int) -> np.ndarray:
         return self.rows[level] if level < len(self.rows) else np.full(self.rows.shape[1], -1)
@@ -69,7 +86,7 @@ def save_view(path: Path, geometry: ViewGeometry, regions: Regions) -> None:
         "rows": regions.rows.astype(np.int16),
         **vars(regions.embeddings),
     }
-    save_arrays(path, arrays, uncompressed=["rows", *_EMBEDDINGS])
+    save_arrays(path, arrays, uncompressed=_EMBEDDINGS)
 
 
 def load_geometry(path: Path) -> ViewGeometry:
@@ -82,7 +99,15 @@ def load_geometry(path: Path) -> ViewGeometry:
 
 def load_regions(path: Path) -> Regions:
     arrays = load_arrays(path, ["rows", *_EMBEDDINGS])
-    return Regions(arrays.pop("rows"), Embeddings(**arrays))
+    return Regions(arrays.pop("rows"), Embeddings(**arrays), path.stem)
+
+
+def _taken(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return those `rows` of `values` (n, k), and NaN for a negative one."""
+    padded = np.empty((len(values) + 1, values.shape[1]), np.float32)
+    padded[0] = np.nan
+    padded[1:] = values
+    return padded.take(rows.astype(np.intp) + 1, axis=0, mode="clip")
 
 
 def _differences(image: np.ndarray) -> np.ndarray:

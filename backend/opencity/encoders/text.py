@@ -4,7 +4,9 @@ import hashlib
 import html
 import json
 import string
+import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,8 @@ from opencity.reporting import Reporter
 
 _MOST_ENGLISH_PIECES = 100_000
 _NO_PUNCTUATION = str.maketrans("_", " ", string.punctuation.replace("_", ""))
+_running = threading.Lock()
+"""A compiled model answers one call at a time."""
 
 
 def embed_prompts(model: Model, prompts: Sequence[str], reporter: Reporter | None = None) -> np.ndarray:
@@ -63,14 +67,29 @@ def _cleaned(prompt: str, cleaning: str | None) -> str:
     return " ".join(text.lower().split()).encode(errors="replace").decode()
 
 
+def load_text_encoder(model: Model, reporter: Reporter) -> None:
+    """Load the model now, so that the first new phrase need not wait for it."""
+    folder = converted(model, "text", reporter)
+    _embed(folder, ["city"], read_config(folder)["model_cfg"]["text_cfg"])
+
+
 def _embed(folder: Path, texts: list[str], config: dict[str, Any]) -> list[np.ndarray]:
+    numbers = _tokenize(folder, texts, config)
+    table = np.load(folder / "table.npy", mmap_mode="r")
+    with _running:
+        tower = _tower(folder)
+        vectors = [tower([row[None], table[row][None].astype(np.float32)])[0][0] for row in numbers]
+    return [vector / np.linalg.norm(vector) for vector in vectors]
+
+
+@lru_cache(1)
+def _tower(folder: Path) -> Any:
+    """It stays loaded, so its file is read and not mapped: Windows could not replace a mapped one."""
     from opencity.encoders.runtime import openvino
 
-    numbers = _tokenize(folder, texts, config)
-    tower = openvino.Core().compile_model(folder / "graph.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    table = np.load(folder / "table.npy", mmap_mode="r")
-    vectors = [tower([row[None], table[row][None].astype(np.float32)])[0][0] for row in numbers]
-    return [vector / np.linalg.norm(vector) for vector in vectors]
+    core = openvino.Core()
+    core.set_property({"ENABLE_MMAP": False})
+    return core.compile_model(folder / "graph.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
 
 
 def _tokenize(folder: Path, texts: list[str], config: dict[str, Any]) -> np.ndarray:

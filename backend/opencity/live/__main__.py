@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from opencity.io.proj_data import own_proj_data
 from opencity.live.server import Server
 from opencity.reporting import own_standard_output
+from opencity.resources import one_blas_thread
 
 _IDLE_SECONDS = 600
 
@@ -21,7 +22,8 @@ def main() -> None:
     with own_proj_data():
         from opencity.live.operations import Operations
 
-        server.run(Operations(), idle)
+        with one_blas_thread():
+            server.run(Operations(), idle)
     os._exit(0)  # Python would wait for the threads that read the pipe and make the overview.
 
 

@@ -1,115 +1,155 @@
-"""The operations of the protocol."""
+"""The operations of the protocol, each a thin call of the library."""
 
 import threading
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import Any, TypeVar
 
-import geopandas as gpd
 import numpy as np
 import shapely
-from rasterio.windows import Window
 
-from opencity.api.cloud import Cloud
-from opencity.geometry import Grid
-from opencity.io.burning import burn
+from opencity.analysis.viewing.land_cover import ClassesMap
+from opencity.analysis.viewing.review import for_review
+from opencity.analysis.viewing.running import RunningEstimate
+from opencity.analysis.viewing.screen import Screen
+from opencity.analysis.viewing.search import Answer, FindsMap
+from opencity.cloud.reader import StoredCloud
 from opencity.live import requests
-from opencity.live.maps import with_rims, write_map
+from opencity.live.maps import UNSEEN, with_rims, write_map
 from opencity.live.server import Job, bad_request
-from opencity.options import packaged
+from opencity.live.workbench import Workbench
 from opencity.options.table.asking import USUAL_THRESHOLD
+from opencity.scoring.classes import LAND_COVER, Legend
+from opencity.scoring.covers import land_covers
+from opencity.scoring.heights import has_heights
+from opencity.scoring.question import check_question_output
+
+Fields = dict[str, Any]
+Map = TypeVar("Map", FindsMap, ClassesMap)
+
+_NO_MAP = {"raster": None, "summary": "The cloud lies outside the view.", "exact": True}
 
 
 class Operations:
+    """What the server asks for each request."""
+
     def __init__(self) -> None:
-        self._last: Any = None, None
+        self._bench = Workbench()
+        self._running = RunningEstimate()
 
     def prepare(self, is_wanted: threading.Event) -> None:
-        pass
+        self._bench.prepare(is_wanted)
 
-    def answer(self, job: Job) -> dict[str, Any]:
-        if job.op == "cancel":
-            return {}
-        if job.op not in ("open", "find", "review", "save", "classify"):
-            raise bad_request(f"the operation {job.op!r} is unknown")
-        request = requests.read_request(getattr(requests, job.op.title()), job.content)
-        return getattr(self, job.op)(request, Cloud.open(request.cloud), job)
+    def answer(self, job: Job) -> Fields:
+        operations: dict[str, tuple[type, Callable[[Any, Job], Fields]]] = {
+            "open": (requests.Open, self._open),
+            "find": (requests.Find, self._find),
+            "review": (requests.Review, self._review),
+            "save": (requests.Save, self._save),
+            "classify": (requests.Classify, self._classify),
+            "estimate": (requests.Estimate, self._estimate),
+            "cancel": (dict, lambda request, job: {}),
+        }
+        if str(job.op) not in operations:
+            raise bad_request("it is no JSON object with a known op")
+        kind, operation = operations[job.op]
+        return operation(requests.read_request(kind, job.content), job)
 
-    def open(self, request: Any, cloud: Cloud, job: Job) -> dict[str, Any]:
-        classes = packaged("land_cover")["classes"]
+    def _open(self, request: requests.Open, job: Job) -> Fields:
+        cloud = self._bench.open(request.cloud).cloud
         return {
             "crs": cloud.frame.crs,
             "bounds": cloud.bounds,
-            "square_km": sum(it.square_metres for it in cloud.manifest.chunks) / 1e6,
-            "has_heights": cloud.box.top > cloud.box.bottom,
+            "square_km": sum(entry.square_metres for entry in cloud.manifest.chunks) / 1e6,
+            "has_heights": has_heights(cloud),
             "source": cloud.manifest.source.path,
             "can_find": bool(cloud.manifest.properties.pooled_levels),
-            "classes": [{"name": name, "colour": it["colour"]} for name, it in classes.items()],
+            "classes": [{"name": cover.name, "colour": cover.colour} for cover in land_covers()],
             "threshold": USUAL_THRESHOLD,
         }
 
-    def _options(self, asked: Any, cloud: Cloud) -> dict[str, Any]:
-        shapes = gpd.GeoSeries(requests.shapes_of(asked.examples), crs=cloud.crs)
-        is_yes = np.array([it.yes for it in asked.examples], bool)
-        return asked.options() | {"yes": shapes[is_yes], "no": shapes[~is_yes]}
+    def _find(self, request: requests.Find, job: Job) -> Fields:
+        answer = self._asked(request.cloud, request.question, job)
+        question = answer.evidence.question
+        screen = _screen(answer.evidence.cloud, request.view)
 
-    def _table(self, asked: Any, cloud: Cloud, job: Job) -> Any:
-        if self._last[0] != (cloud, asked):
-            self._last = (
-                (cloud, asked),
-                cloud.find(**self._options(asked, cloud) | {"threshold": 0.05}, reporter=job),
-            )
-        return self._last[1]
-
-    def find(self, request: Any, cloud: Cloud, job: Job) -> dict[str, Any]:
-        table = self._table(request.question, cloud, job)
-        table = table[table.intersects(shapely.box(*request.view.bounds))]
-        grid = Grid.snapped(
-            cloud.frame, request.view.box(cloud.frame), request.view.pixel_metres(cloud.frame)
-        )
-        shapes = shapely.transform(table.geometry.to_numpy(), grid.from_crs)
-        percents = (table.confidence.to_numpy() * 100).astype(np.uint8)
-        cells = burn(shapes, percents, 0)(Window(0, 0, grid.width, grid.height)).astype(np.uint8)
-        counts = [int((percents >= it).sum()) for it in range(100)]
-        areas = [float(table.area_m2[percents >= it].sum()) for it in range(100)]
-        at = round(100 * (request.question.threshold or USUAL_THRESHOLD))
-        return {
-            "raster": write_map(request.folder, grid, with_rims(cells, np.ones(cells.shape, bool))),
-            "title": ", ".join(request.question.positive),
-            "summary": f"{counts[at]} found",
-            "exact": True,
-            "count": counts[at],
-            "area_m2": areas[at],
-            "counts": counts,
-            "areas_m2": areas,
-        }
-
-    def review(self, request: Any, cloud: Cloud, job: Job) -> dict[str, Any]:
-        table = self._table(request.question, cloud, job)
-        table = table[table.confidence >= (request.question.threshold or USUAL_THRESHOLD)]
-        finds = [
-            {
-                "confidence": row.confidence,
-                "area_m2": row.area_m2,
-                "bounds": row.geometry.bounds,
-                "wkt": row.geometry.wkt,
-                "example": row.geometry.point_on_surface().wkt,
-                "verdict": None,
+        def fields(found: FindsMap) -> Fields:
+            assert screen  # nosec B101
+            count, area = found.totals(question.threshold)
+            counts, areas = zip(*(found.totals(percent / 100) for percent in range(100)), strict=True)
+            return {
+                "raster": write_map(request.folder, screen.grid, with_rims(found.percents, found.seen)),
+                "summary": found.summary(question),
+                "exact": not found.doubt,
+                "count": count,
+                "area_m2": area,
+                "counts": counts,
+                "areas_m2": areas,
             }
-            for row in table[::-1][:500].itertuples()
-        ]
-        return {"count": len(table), "finds": finds}
 
-    def save(self, request: Any, cloud: Cloud, job: Job) -> dict[str, Any]:
+        nothing = {"count": 0, "area_m2": 0, "counts": [0] * 100, "areas_m2": [0] * 100}
+        maps = answer.maps(screen, job) if screen else iter(())
+        return _shown(maps, fields, _NO_MAP | nothing | {"title": question.title}, job)
+
+    def _classify(self, request: requests.Classify, job: Job) -> Fields:
+        opened = self._bench.open(request.cloud)
+        asked = request.land_cover
+        legend = Legend.of(
+            asked.classes, asked.preset or (None if asked.classes else LAND_COVER), asked.language
+        )
+        shapes = _in_frame(opened.cloud, asked.examples)
+        screen = _screen(opened.cloud, request.view)
+
+        def fields(found: ClassesMap) -> Fields:
+            assert screen  # nosec B101
+            pixels = np.where(found.numbers, found.numbers, np.uint8(UNSEEN))
+            raster = write_map(request.folder, screen.grid, pixels)
+            return {
+                "raster": raster,
+                "summary": found.summary,
+                "exact": not found.doubt,
+                "classes": found.classes,
+            }
+
+        labels = [example.label for example in asked.examples]
+        maps = opened.land_cover.maps(legend, shapes, labels, screen, job) if screen else iter(())
+        return _shown(maps, fields, _NO_MAP | {"classes": [], "title": legend.title}, job)
+
+    def _review(self, request: requests.Review, job: Job) -> Fields:
+        answer = self._asked(request.cloud, request.question, job)
+        finds = answer.finds(request.view.box(answer.evidence.cloud.frame) if request.view else None, job)
+        return {"count": len(finds.table), "finds": list(map(asdict, for_review(finds)))}
+
+    def _save(self, request: requests.Save, job: Job) -> Fields:
+        check_question_output(request.path)
         return {
-            "path": cloud.question(**self._options(request.question, cloud), reporter=job).save(request.path)
+            "path": self._asked(request.cloud, request.question, job).evidence.question.save(request.path)
         }
 
-    def classify(self, request: Any, cloud: Cloud, job: Job) -> dict[str, Any]:
-        raster = cloud.classify(preset="land-cover", reporter=job)
-        cells = np.nan_to_num(raster.read(1), nan=255).astype(np.uint8)
-        counts = np.bincount(cells.ravel(), minlength=256)[1:255]
-        classes = [
-            it | {"area_m2": int(count), "pct": 100 * count / counts.sum()}
-            for it, count in zip(self.open(request, cloud, job)["classes"], counts, strict=False)
-        ]
-        path = write_map(request.folder, raster.grid, cells)
-        return {"raster": path, "title": "Land cover", "summary": "", "exact": True, "classes": classes}
+    def _estimate(self, request: requests.Estimate, job: Job) -> Fields:
+        return self._running.figures(request.raster, request.table(), request.crs, job)
+
+    def _asked(self, path: str, asked: requests.Asked, job: Job) -> Answer:
+        opened = self._bench.open(path)
+        verdicts = [example.yes for example in asked.examples]
+        shapes = _in_frame(opened.cloud, asked.examples)
+        return opened.search.answer(asked.question(opened.cloud), shapes, verdicts, job)
+
+
+def _shown(maps: Iterator[Map], fields: Callable[[Map], Fields], usual: Fields, job: Job) -> Fields:
+    """Send each map but the last as a preview, and return the last."""
+    for found in maps:
+        if found.is_last:
+            job.check_wanted()
+            return usual | fields(found)
+        if job.wants_preview(found.doubt):
+            job.emit("preview", **usual | fields(found))
+    return usual
+
+
+def _screen(cloud: StoredCloud, view: requests.View) -> Screen | None:
+    return Screen.of(cloud, view.box(cloud.frame), view.pixel_metres(cloud.frame))
+
+
+def _in_frame(cloud: StoredCloud, examples: list[requests.Verdict] | list[requests.Labelled]) -> np.ndarray:
+    return shapely.transform(requests.shapes_of(examples), cloud.frame.from_crs)

@@ -1,17 +1,22 @@
 """What each request holds, checked as a command's options are."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 import shapely
 
+from opencity.cloud.reader import StoredCloud
 from opencity.cloud.records import MismatchError, from_json
 from opencity.geometry import Box, Frame
 from opencity.live.server import bad_request
 from opencity.options.checks import checked
-from opencity.options.table import COMMANDS
+from opencity.options.table.asking import THRESHOLD
+from opencity.options.table.measuring import DESIGN_FIELDS
+from opencity.scoring.conditions import Conditions
+from opencity.scoring.question import Question, make_question
 
 T = TypeVar("T")
 MOST_PIXELS = 16_384
@@ -31,6 +36,15 @@ class Labelled:
 
 
 @dataclass(frozen=True)
+class Sampled(Labelled):
+    """A point of a sample, with the fields that `draw-sample` gave it."""
+
+    sample: str | None = None
+    stratum: float | str | None = None
+    stratum_m2: float | str | None = None
+
+
+@dataclass(frozen=True)
 class Asked:
     """The options of `find`, and the clicks."""
 
@@ -44,11 +58,13 @@ class Asked:
     max_slope: float | None = None
     examples: list[Verdict] = field(default_factory=list)
 
-    def options(self) -> dict[str, Any]:
-        """Return those of the command's options that are given."""
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        del given["examples"]
-        return {name: checked(COMMANDS["find"].options[name], value) for name, value in given.items()}
+    def question(self, cloud: StoredCloud) -> Question:
+        """Return the question without its examples."""
+        threshold = None if self.threshold is None else checked(THRESHOLD, self.threshold)
+        conditions = Conditions(self.min_height, self.max_height, self.min_slope, self.max_slope)
+        return make_question(
+            cloud, self.positive, self.negative, None, None, self.language, threshold, conditions
+        )
 
 
 @dataclass(frozen=True)
@@ -121,7 +137,15 @@ class Classify:
 @dataclass(frozen=True)
 class Estimate:
     raster: str
-    points: list[Labelled] = field(default_factory=list)
+    points: list[Sampled] = field(default_factory=list)
+    crs: str | None = None
+
+    def table(self) -> dict[str, Any]:
+        """Return the points' fields, and their shapes as `geometry`."""
+        columns = {
+            name: [getattr(point, name) for point in self.points] for name in ("label", *DESIGN_FIELDS)
+        }
+        return columns | {"geometry": shapes_of(self.points)}
 
 
 def read_request(kind: type[T], content: dict[str, Any]) -> T:
@@ -132,7 +156,7 @@ def read_request(kind: type[T], content: dict[str, Any]) -> T:
         raise bad_request(error) from error
 
 
-def shapes_of(examples: list[Verdict] | list[Labelled]) -> np.ndarray:
+def shapes_of(examples: Sequence[Verdict | Labelled]) -> np.ndarray:
     """Return the examples' shapes, in the CRS that they were given in."""
     shapes = shapely.from_wkt(np.array([example.wkt for example in examples], object), on_invalid="ignore")
     if shapely.is_missing(shapes).any() or not np.isfinite(shapely.get_coordinates(shapes)).all():

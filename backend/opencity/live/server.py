@@ -28,7 +28,7 @@ class Job(JsonReporter):
         self.content = request
         self.is_overtaken = False
         self.must_give_way = False
-        self.has_previewed = False
+        self._has_previewed = False
         self._said: set[str] = set()
         self._reported = time.monotonic()
 
@@ -40,15 +40,14 @@ class Job(JsonReporter):
     def emit(self, event: str, **fields: Any) -> None:
         super().emit(event, id=self.id, **fields)
 
-    def preview(self, **fields: Any) -> None:
-        """Send a map to draw while the work goes on."""
-        self.check()
-        self.has_previewed = True
-        self.emit("preview", **fields)
+    def wants_preview(self, name: str) -> bool:
+        """Return whether to send the preview of this `name`, which work that starts again has sent before."""
+        self.check_wanted()
+        self._has_previewed = True
+        return self._is_new(name)
 
     def warn(self, text: str) -> None:
-        if text not in self._said:  # Work that has given way starts again.
-            self._said.add(text)
+        if self._is_new(text):
             super().warn(text)
 
     def progress(self, stage: str, fraction: float) -> None:
@@ -59,9 +58,19 @@ class Job(JsonReporter):
 
     def check(self) -> None:
         """Stop here if a newer request should go first. A map is drawn once before it makes room."""
-        is_awaited = self.op in _MAPS and not self.has_previewed
+        is_awaited = self.op in _MAPS and not self._has_previewed
         if self.is_overtaken or (self.must_give_way and not is_awaited):
             raise GaveWay
+
+    def check_wanted(self) -> None:
+        """Stop here if the answer has become worthless."""
+        if self.is_overtaken:
+            raise GaveWay
+
+    def _is_new(self, text: str) -> bool:
+        is_new = text not in self._said
+        self._said.add(text)
+        return is_new
 
 
 class Answerer(Protocol):

@@ -4,17 +4,21 @@ import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from rasterio.windows import Window, intersect
+from rasterio.windows import Window, union
 
 from opencity.cloud.chunk import Chunk
 from opencity.cloud.manifest import ChunkEntry
 from opencity.cloud.reader import Chunks, StoredCloud, cloud_dependencies
-from opencity.geometry import Grid
+from opencity.geometry import Box, Grid
 from opencity.io.outputs import writing
 from opencity.io.raster import BLOCK, CLASSES_TAG, Raster
 from opencity.reporting import Reporter
@@ -23,13 +27,25 @@ from opencity.resources import bounded_thread_map
 PointValues = Callable[[Chunk], np.ndarray]
 """It returns a chunk's values (points,) or (points, k), NaN where there is none. Threads call it at once."""
 
-_BYTES_IN_MEMORY = 64 << 20
+_BYTES_IN_MEMORY = 48 << 20
+_RUNS_AHEAD = 3
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """A chunk's sums (rows, layers, columns), or where they start in the file, and the range of its means."""
+
+    window: Window
+    cells: np.ndarray | int
+    lowest: float
+    highest: float
 
 
 class CellMeans:
     """The means of `values` by cell, over the points on `surfaces`.
 
-    A chunk is scored once, when a window first needs it. Its sums wait in a temporary file.
+    A chunk is scored once, when a window first needs it. Its sums wait in memory, and once that is full in a
+    temporary file.
     """
 
     def __init__(
@@ -44,10 +60,11 @@ class CellMeans:
         self._values = values
         self._layers = count + 2
         self._gap = 0 if surfaces == "facades" else math.floor(cloud.manifest.gap_metres / cell_size + 1e-9)
-        self._stored: dict[str, tuple[Window, int] | None] = {}
+        self.margin = 2 * self._gap + 3
+        """A cell's value depends on the points within so many cells."""
+        self._stored: dict[str, _Sums | None] = {}
         self._lock = threading.Lock()
-        self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._bytes = 0
 
     def raster(
         self,
@@ -74,89 +91,148 @@ class CellMeans:
     def compute(self, reporter: Reporter) -> list[Window]:
         """Score every chunk, and return the blocks that may hold data."""
         self._score(self.cloud.manifest.chunks, reporter)
-        near = {block for stored in self._stored.values() if stored for block in self._blocks_near(stored[0])}
-        if not near:
+        if not (near := self.blocks(BLOCK)):
             raise self.cloud.no_values(self.surfaces)
-        return [
-            self.clipped(Window(column * BLOCK, row * BLOCK, BLOCK, BLOCK)) for row, column in sorted(near)
-        ]
+        return [self.block(*place, BLOCK) for place in sorted(near)]
+
+    def score(self, windows: Sequence[Window], reporter: Reporter) -> None:
+        """Score the chunks that `windows` depend on ahead of reading them, to report progress."""
+        windows = [self.clipped(window, self.margin) for window in windows]
+        names = {entry.name for window in windows for entry in self._entries(window)}
+        whole = Window(*map(int, union(*windows).flatten()))
+        self._score([entry for entry in self._entries(whole) if entry.name in names], reporter)
+
+    def _entries(self, window: Window) -> Sequence[ChunkEntry]:
+        box = self.grid.box(window.row_off, window.col_off, window.height, window.width).grown(0.02)
+        return self.cloud.chunks(box).entries
+
+    def _score(self, entries: Sequence[ChunkEntry], reporter: Reporter) -> None:
+        with self._lock:
+            if runs := self.cloud.runs([entry for entry in entries if entry.name not in self._stored]):
+                with closing(bounded_thread_map(self._sums_of_run, runs, _RUNS_AHEAD)) as summed:
+                    for run, sums in zip(reporter.track(runs, "Scoring"), summed, strict=True):
+                        for entry, cells in zip(run, sums, strict=True):
+                            self._stored[entry.name] = cells and self._store(cells)
+
+    def blocks(self, side: int, least: float = -math.inf) -> set[tuple[int, int]]:
+        """Return the rows and columns of the blocks in which a cell's first value may reach `least`."""
+        found: set[tuple[int, int]] = set()
+        for sums in self._stored.values():
+            if sums and sums.highest >= least:
+                margin = self._gap if least == -math.inf else self.margin
+                found |= blocks_in(self.clipped(sums.window, margin), side)
+        return found
+
+    def block(self, row: int, column: int, side: int) -> Window:
+        """Return the cells of one block."""
+        return self.clipped(Window(column * side, row * side, side, side))
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Return the means (k, rows, columns), and the mean number of views, which is 0 in a filled gap."""
         wider = self.clipped(window, 2 * self._gap + 3)
-        with np.errstate(invalid="ignore"):
-            sums = self._sums(wider)
-            means = sums[1:] / sums[0]
-        filled = fill_gaps(means[1:], self._gap)
-        if self.cloud.manifest.properties.point_spacing == round(self.grid.cell_size):
-            filled = cell_means(filled)
+        sums = self._sums(wider)
         inside = slices_in(window, wider)
+        with np.errstate(invalid="ignore"):
+            filled = fill_gaps(sums[2:] / sums[0], self._gap)
+        if self.cloud.manifest.properties.point_spacing == round(self.grid.cell_size) == 1:
+            filled = cell_means(filled)
         filled = filled[:, *inside]
-        return filled, np.where(np.isnan(filled[0]), np.nan, np.nan_to_num(means[0][inside]))
+        views = sums[1][inside] / np.maximum(sums[0][inside], 1)
+        views[np.isnan(filled[0])] = np.nan
+        return filled, views
 
     def _sums(self, window: Window) -> np.ndarray:
-        box = self.grid.box(window.row_off, window.col_off, window.height, window.width).grown(0.02)
-        entries = self.cloud.chunks(box).entries
+        entries = self._entries(window)
         self._score(entries, Reporter())
         total = np.zeros((self._layers, window.height, window.width), np.float32)
-        for own, start in filter(None, (self._stored[entry.name] for entry in entries)):
-            if intersect(own, window):
-                shared = own.intersection(window)
-                rows, columns = slices_in(shared, own)
-                sums = np.empty((shared.height, self._layers, own.width), np.float32)
-                with self._lock:
-                    self._file.seek(start + rows.start * sums[0].nbytes)
-                    self._file.readinto(sums.data)
-                total[:, *slices_in(shared, window)] += sums[..., columns].transpose(1, 0, 2)
+        for stored in filter(None, (self._stored[entry.name] for entry in entries)):
+            if shared := _shared(stored.window, window):
+                rows, columns = slices_in(shared, stored.window)
+                total[:, *slices_in(shared, window)] += self._rows(stored, rows)[..., columns].swapaxes(0, 1)
         return total
 
-    def _score(self, entries: Sequence[ChunkEntry], reporter: Reporter) -> None:
+    def _rows(self, stored: _Sums, rows: slice) -> np.ndarray:
+        if not isinstance(stored.cells, int):
+            return stored.cells[rows]
+        sums = np.empty((rows.stop - rows.start, self._layers, stored.window.width), np.float32)
         with self._lock:
-            new = [entry for entry in entries if entry.name not in self._stored]
-            summed = bounded_thread_map(self._sum_by_cell, Chunks(self.cloud, new))
-            for entry, cells in zip(reporter.track(new, "Scoring"), summed, strict=True):
-                self._stored[entry.name] = cells and self._store(*cells)
+            self._file.seek(stored.cells + rows.start * sums[0].nbytes)
+            self._file.readinto(sums.data)
+        return sums
 
-    def _store(self, window: Window, sums: np.ndarray) -> tuple[Window, int]:
-        means = sums[2][sums[0] > 0] / sums[0][sums[0] > 0]
-        self.lowest = min(self.lowest, float(means.min()))
-        self.highest = max(self.highest, float(means.max()))
+    def _store(self, sums: _Sums) -> _Sums:
+        self.lowest = min(self.lowest, sums.lowest)
+        self.highest = max(self.highest, sums.highest)
+        cells = np.asarray(sums.cells)
+        self._bytes += cells.nbytes
+        if self._bytes <= _BYTES_IN_MEMORY:
+            return sums
         with writing(Path(tempfile.gettempdir())):
             start = self._file.seek(0, 2)
-            self._file.write(sums.transpose(1, 0, 2).tobytes())
+            self._file.write(cells.tobytes())
             self._file.flush()
-        return window, start
+        return replace(sums, cells=start)
 
-    def _sum_by_cell(self, chunk: Chunk) -> tuple[Window, np.ndarray] | None:
-        """Return the number of points in each cell, and the sums of their views and of their values."""
-        values = self._values(chunk).reshape(len(chunk), -1)
-        used = np.flatnonzero(chunk.on(self.surfaces) & np.isfinite(values[:, 0]))
-        if not len(used):
+    @cached_property
+    def _file(self) -> Any:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def _sum_by_cell(self, chunk: Chunk) -> _Sums | None:
+        if not len(chunk):
             return None
-        rows, columns = (index[used] for index in self.grid.cells(chunk.positions))
-        window = Window(int(columns.min()), int(rows.min()), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)
-        cell = (rows - window.row_off) * window.width + columns - window.col_off
-        layers = None, chunk.view_count[used], *values[used].T
-        sums = [np.bincount(cell, layer, window.width * window.height).astype(np.float32) for layer in layers]
-        return window, np.reshape(sums, (-1, window.height, window.width))
+        if not (
+            found := chunk.cell_sums(self.grid, self._values(chunk).reshape(len(chunk), -1), self.surfaces)
+        ):
+            return None
+        window, sums = found
+        with np.errstate(invalid="ignore"):
+            means = (sums[2] / sums[0]).ravel()
+        return _Sums(window, sums.swapaxes(0, 1), float(np.fmin.reduce(means)), float(np.fmax.reduce(means)))
 
-    def _blocks_near(self, window: Window) -> Iterator[tuple[int, int]]:
-        ranges = self.clipped(window, self._gap).toranges()
-        rows, columns = (range(start // BLOCK, (stop - 1) // BLOCK + 1) for start, stop in ranges)
-        return ((row, column) for row in rows for column in columns)
+    def _sums_of_run(self, run: Sequence[ChunkEntry]) -> list[_Sums | None]:
+        return [self._sum_by_cell(chunk) for chunk in Chunks(self.cloud, run)]
 
-    def clipped(self, window: Window, margin: int = 0) -> Window:
-        """Return the part of `window`, wider by `margin` cells, that lies on the grid."""
-        column, row, width, height = window.flatten()
+    def clipped(self, window: Window | None = None, margin: int = 0) -> Window:
+        """Return the part of `window`, wider by `margin` cells, that lies on the grid, or else all of it."""
+        whole = Window(0, 0, self.grid.width, self.grid.height)
+        column, row, width, height = (window or whole).flatten()
         wider = Window(column - margin, row - margin, width + 2 * margin, height + 2 * margin)
-        return wider.intersection(Window(0, 0, self.grid.width, self.grid.height))
+        return _shared(wider, whole) or Window(0, 0, 0, 0)
+
+
+def window_of(grid: Grid, box: Box) -> Window | None:
+    """Return the cells of a snapped grid that `box` reaches into, or None if it lies beside the grid."""
+    if not (part := box.clipped(grid.box(0, 0, *grid.shape))).area:
+        return None
+    rows, columns = grid.cells(np.array([[part.west, part.north], [part.east, part.south]]))
+    top, bottom = rows.tolist()
+    left, right = columns.tolist()
+    return _shared(
+        Window(left, top, right - left + 1, bottom - top + 1), Window(0, 0, grid.width, grid.height)
+    )
+
+
+def blocks_in(window: Window, side: int) -> set[tuple[int, int]]:
+    """Return the rows and columns of the blocks that `window` reaches into."""
+    rows, columns = (range(start // side, (stop - 1) // side + 1) for start, stop in window.toranges())
+    return set(product(rows, columns))
 
 
 def slices_in(part: Window, whole: Window) -> tuple[slice, slice]:
     """Return the rows and columns of `part` in an array that covers `whole`."""
-    return Window(
-        part.col_off - whole.col_off, part.row_off - whole.row_off, part.width, part.height
-    ).toslices()
+    top = part.row_off - whole.row_off
+    left = part.col_off - whole.col_off
+    return slice(top, top + part.height), slice(left, left + part.width)
+
+
+def _shared(first: Window, second: Window) -> Window | None:
+    left = max(first.col_off, second.col_off)
+    top = max(first.row_off, second.row_off)
+    width = min(first.col_off + first.width, second.col_off + second.width) - left
+    height = min(first.row_off + first.height, second.row_off + second.height) - top
+    return Window(left, top, width, height) if width > 0 and height > 0 else None
 
 
 def fill_gaps(bands: np.ndarray, widest: int) -> np.ndarray:
@@ -165,12 +241,16 @@ def fill_gaps(bands: np.ndarray, widest: int) -> np.ndarray:
     A cell takes the mean of what its row and its column give. With cells finer than the points, most rows
     are empty, so a second round fills them from the first. It needs `2 * widest + 2` cells of margin.
     """
+    bands = bands.copy()
     for _ in range(2):
-        if not widest or not np.isnan(bands[0]).any():
+        unknown = np.isnan(bands[0])
+        if not widest or not unknown.any():
             break
-        along = _along_rows(bands, widest)
-        across = _along_rows(bands.transpose(0, 2, 1), widest).transpose(0, 2, 1)
-        bands = np.where(np.isnan(along), across, np.where(np.isnan(across), along, (along + across) / 2))
+        rows, columns, along = _along_rows(bands, unknown, widest)
+        other_columns, other_rows, across = _along_rows(bands.transpose(0, 2, 1), unknown.T, widest)
+        bands[:, rows, columns] = along
+        first = bands[:, other_rows, other_columns]
+        bands[:, other_rows, other_columns] = np.where(np.isnan(first), across, (first + across) / 2)
     return bands
 
 
@@ -180,25 +260,28 @@ def cell_means(bands: np.ndarray) -> np.ndarray:
     One point a cell would give a cell that is half roof either all or none of the roof's score. Empty cells
     stay empty. It needs one cell of margin.
     """
-    for _ in range(2):
-        steps = np.nan_to_num(np.diff(bands, axis=2)) / 8
-        bands = bands.copy()
-        bands[..., :-1] += steps
-        bands[..., 1:] -= steps
-        bands = bands.transpose(0, 2, 1)
+    bands = bands.copy()
+    for band in bands:
+        for before, after in (band[:, :-1], band[:, 1:]), (band[:-1], band[1:]):
+            steps = after - before
+            steps[np.isnan(steps)] = 0
+            steps /= 8
+            before += steps
+            after -= steps
     return bands
 
 
-def _along_rows(bands: np.ndarray, widest: int) -> np.ndarray:
-    known = np.isfinite(bands[0])
-    width = bands.shape[2]
-    columns = np.arange(width, dtype=np.int32)
-    before = np.maximum.accumulate(np.where(known, columns, -width - widest), axis=1)
-    after = np.minimum.accumulate(np.where(known, columns, 2 * width + widest)[:, ::-1], axis=1)[:, ::-1]
-    row, column = np.nonzero(~known & (after - before <= widest + 1))
-    before = before[row, column]
-    after = after[row, column]
-    share = (column - before) / (after - before)
-    filled = bands.copy()
-    filled[:, row, column] = bands[:, row, before] * (1 - share) + bands[:, row, after] * share
-    return filled
+def _along_rows(
+    bands: np.ndarray, unknown: np.ndarray, widest: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the rows and columns of the cells in short gaps of a row, and their values (k, cells)."""
+    padded = np.zeros((unknown.shape[0], unknown.shape[1] + 2), bool)
+    padded[:, 1:-1] = unknown
+    changes = np.flatnonzero(padded.ravel()[1:] != padded.ravel()[:-1])
+    row, start = np.divmod(changes[::2], padded.shape[1])
+    length = changes[1::2] - changes[::2]
+    gaps = np.flatnonzero((length <= widest) & (start > 0) & (start + length < unknown.shape[1]))
+    step = np.arange(length[gaps].sum()) - (length[gaps].cumsum() - length[gaps]).repeat(length[gaps])
+    row, start, length = (own[gaps].repeat(length[gaps]) for own in (row, start, length))
+    share = (step + 1) / (length + 1)
+    return row, start + step, bands[:, row, start - 1] * (1 - share) + bands[:, row, start + length] * share

@@ -87,7 +87,7 @@ class Contest:
     rivals: int
     parents: int
     margins: np.ndarray
-    """An outline ends where a rival, a parent or a contrast leads the phrase by its margin."""
+    """An outline ends where a parent or a contrast leads the phrase by its margin. Rivals share one."""
     lead: np.ndarray
     """A dot product with this (dimensions,) is the lead over the average rival."""
 
@@ -98,7 +98,7 @@ class Contest:
         """Set the `wanted` phrases against `things`. A find must also look more like them than `unwanted`."""
         owners = [thing for thing in things for _ in thing.words]
         words = [word for thing in things for word in thing.words]
-        known = embed_prompts(cloud.manifest.model, [_CAPTION.format(word) for word in words], reporter)
+        known = word_vectors(cloud, words, reporter)
         typed = aerial_vectors(cloud, [*wanted.texts, *unwanted.texts], wanted.language, reporter)
         centre = known.mean(axis=0)
         cosines = unit_length(typed - centre) @ unit_length(known - centre).T
@@ -118,7 +118,6 @@ class Contest:
         against = np.vstack([known[contrasts & ~claimed], typed[len(roles) :]])
         wider = np.flatnonzero(parents & ~claimed)
         margins = [
-            *[_RIVAL_MARGIN] * len(rivals),
             *(_PARENT_MARGIN if len(owners[row].path) > 1 else _TOP_PARENT_MARGIN for row in wider),
             *[_CONTRAST_MARGIN] * len(against),
         ]
@@ -130,7 +129,9 @@ class Contest:
     def without_contrasts(self) -> "Contest":
         """Return the contest for the thing whatever its quality."""
         others = self.rivals + self.parents
-        return replace(self, vectors=self.vectors[: self.claimed + others], margins=self.margins[:others])
+        return replace(
+            self, vectors=self.vectors[: self.claimed + others], margins=self.margins[: self.parents]
+        )
 
     @property
     def bonus(self) -> float:
@@ -141,16 +142,25 @@ class Contest:
         """Return the evidence (n,) from dot products (n, k + 1) with `vectors` and then with `lead`.
 
         With it comes the leeway (n,), which is below 0 where a place is clearly more like something else. So
-        a crossing's outline does not run down the whole road.
+        a crossing's outline does not run down the whole road. `similarities` is overwritten.
         """
-        ends = np.cumsum([self.claimed, self.rivals, self.parents])
-        own, rivals, _, contrasts, lead = np.split(similarities, [*ends, -1], axis=1)
-        strict = _log_mean_exp(own) - _log_mean_exp(rivals) + 2 * self.bonus
-        evidence = scale.strictness * strict + (1 - scale.strictness) * lead[:, 0]
+        ends = self.claimed, self.claimed + self.rivals, self.claimed + self.rivals + self.parents
+        own = similarities[:, : ends[0]]
+        rivals = similarities[:, ends[0] : ends[1]]
         best = own.max(axis=1)
-        quality = best - contrasts.max(axis=1, initial=-np.inf)
-        leeway = best - (similarities[:, self.claimed : -1] - self.margins).max(axis=1)
+        best_rival = rivals.max(axis=1)
+        strict = _log_mean_exp(own, best) - _log_mean_exp(rivals, best_rival) + 2 * self.bonus
+        evidence = scale.strictness * strict + (1 - scale.strictness) * similarities[:, -1]
+        quality = best - similarities[:, ends[2] : -1].max(axis=1, initial=-np.inf)
+        others = (similarities[:, ends[1] : -1] - self.margins).max(axis=1, initial=-np.inf)
+        leeway = best - np.maximum(best_rival - _RIVAL_MARGIN, others)
         return np.minimum(evidence, scale.evidence_at(_CONTRAST_GAIN * (quality - _CONTRAST_LEAD))), leeway
+
+
+def word_vectors(cloud: StoredCloud, words: Sequence[str], reporter: Reporter) -> np.ndarray:
+    """Return the vectors (words, dimensions) of a vocabulary, which the cloud keeps for the next phrase."""
+    captions = tuple(_CAPTION.format(word) for word in words)
+    return cloud.memory.recent(captions, lambda: embed_prompts(cloud.manifest.model, captions, reporter))
 
 
 def aerial_vectors(cloud: StoredCloud, texts: Sequence[str], language: str, reporter: Reporter) -> np.ndarray:
@@ -245,6 +255,7 @@ def _overlaps(thing: Thing, other: Thing, things: Sequence[Thing]) -> bool:
     return len(groups) == 2 and None not in groups
 
 
-def _log_mean_exp(values: np.ndarray) -> np.ndarray:
-    highest = values.max(axis=1)
-    return highest + np.log(np.exp(values - highest[:, None]).mean(axis=1))
+def _log_mean_exp(values: np.ndarray, highest: np.ndarray) -> np.ndarray:
+    """It works in place, since most of a search's time goes here."""
+    values -= highest[:, None]
+    return highest + np.log(np.exp(values, out=values).sum(axis=1) / values.shape[1])

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 from scipy import linalg, sparse
-from threadpoolctl import threadpool_limits
 
 from opencity.cloud.chunk import Chunk
 from opencity.cloud.embeddings import unit_length
@@ -22,7 +21,9 @@ from opencity.errors import OpenCityError
 from opencity.io.outputs import PathLike
 from opencity.io.raster import Raster
 from opencity.reporting import Reporter
+from opencity.resources import one_blas_thread
 from opencity.scoring.cells import CellMeans
+from opencity.scoring.correction import Scene
 from opencity.scoring.photos import encode_photos, read_photo
 from opencity.scoring.places import Places, check_seen, checked_shapes
 from opencity.scoring.rasters import ranking_raster
@@ -150,7 +151,7 @@ def similarity_raster(
     of_places = [_place_embeddings(side.places, cloud, pooling, reporter) for side in (like, unlike)]
     of_photos = np.split(encode_photos(photos, cloud.manifest, levels, reporter), [len(like.photos)])
     wanted, unwanted = map(ExampleEmbeddings, of_places, of_photos)
-    with threadpool_limits(1, "blas"):  # On a busy machine its threads wait for each other ten times as long.
+    with one_blas_thread():
         query = ExampleQuery.of(wanted, unwanted, background_sample(cloud, pooling))
 
     def scores(chunk: Chunk) -> np.ndarray:
@@ -171,10 +172,19 @@ def _place_embeddings(
     return embeddings[seen]
 
 
-def background_sample(cloud: StoredCloud, pooling: Pooling) -> np.ndarray:
-    """Return (n, dimensions), of points on the pooling's surfaces.
+def scene_of(cloud: StoredCloud, pooling: Pooling) -> Scene:
+    """Return ordinary points on the pooling's surfaces, which the cloud keeps for the next example."""
+    key = "scene", tuple(pooling.levels), pooling.surfaces
+    return cloud.memory.lasting(key, lambda: Scene(_sampled(cloud, pooling)))
 
-    A large cloud is read only in some random chunks.
+
+def background_sample(cloud: StoredCloud, pooling: Pooling) -> np.ndarray:
+    """Return (n, dimensions), of points on the pooling's surfaces."""
+    return scene_of(cloud, pooling).sample
+
+
+def _sampled(cloud: StoredCloud, pooling: Pooling) -> np.ndarray:
+    """A large cloud is read only in some random chunks.
     A point's position alone decides whether it is drawn, so a small cloud's sample is the same in any chunks.
     """
     keys = np.empty(0)
