@@ -50,7 +50,7 @@ def relief() -> None:
 
 
 def sequence() -> None:
-    """200 MB of CityJSONSeq."""
+    """50 MB of CityJSONSeq."""
     _measure("CityJSONSeq", _sequence)
 
 
@@ -216,7 +216,7 @@ def _sequence(folder: Path) -> Path:
     with path.open("w", encoding="utf-8") as file:
         print(json.dumps(head), file=file)
         for number in count():
-            if file.tell() > 2e8:
+            if file.tell() > 5e7:
                 break
             feature = {
                 "type": "CityJSONFeature",

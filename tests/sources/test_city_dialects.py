@@ -37,6 +37,17 @@ def version_1_with_an_appearance_in_the_object(folder):
     )
 
 
+def version_1_with_textured_surfaces(folder):
+    def surface(polygon, face):
+        lists = c.tag("tex:textureCoordinates", c.numbers(c.closed(c.UV_UP[face])))
+        looks = c.tag("tex:SimpleTexture", c.tag("tex:textureMap", "appearance/scene.png"), lists)
+        base = polygon.replace("surfaceMember", "baseSurface")
+        return c.tag("tex:TexturedSurface", base, c.tag("tex:appearance", looks))
+
+    building = c.member(c.surfaces(2, *map(surface, c.scene_polygons(), FACES)))
+    return c.save(folder, c.model(building, version="1.0"))
+
+
 def version_2(folder):
     return c.save(folder, c.scene_gml())
 
@@ -307,6 +318,7 @@ def json_gzipped_with_indices_as_decimals(folder):
     "write",
     [
         version_1_with_an_appearance_in_the_object,
+        version_1_with_textured_surfaces,
         version_2,
         version_3,
         other_prefixes_and_an_undeclared_one,

@@ -1,17 +1,21 @@
 """A city model on an orthophoto, with and without a terrain model."""
 
+import re
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 from affine import Affine
 
+import opencity
 from sources import city_writers as c
 from sources import test_city_dialects as dialects
 from sources import writers as w
 from sources.scene import ORIGIN, WORLD, meshes, opened, refused
 from sources.test_city_models import assert_shows_the_scene, from_above
 from sources.test_ortho import RGB, raster, slope, small_squares, tiles, warped  # noqa: F401
+from support import stand_in
 
 CORNERS = (2, 2), (50, 2), (2, 30), (50, 30)
 OPEN = [(30, 20), (20, 8), (40, 30), (15, 15)]
@@ -119,6 +123,16 @@ def test_the_fingerprint_covers_the_ground_wherever_it_lies(folder, photo):
     assert len(set(prints)) == 3
 
 
+def test_a_bare_model_with_no_ground_is_inspected_but_not_drawn(folder, log):
+    path = c.save(folder, houses())
+    found = opencity.inspect(path, reporter=log)
+    assert np.subtract(found.extent, ORIGIN[[0, 1, 0, 1]]) == pytest.approx((2, 2, 58, 38), abs=0.2)
+    assert re.match("A build will refuse this source. .* has no textures.* --ground", log.warnings[-1])
+    with pytest.raises(opencity.OpenCityError, match="has no textures"):
+        opencity.render(path, folder / "a.tif", skip_missing=True, reporter=log)
+    assert not (folder / "a.tif").exists()
+
+
 def test_grounds_that_do_not_fit(folder):
     path = c.save(folder, houses())
     far = raster(folder / "far.tif", transform=Affine(0.2, 0, 400000, 0, -0.2, 5830000))
@@ -131,3 +145,30 @@ def test_grounds_that_do_not_fit(folder):
     unplaced = str(raster(folder / "no crs.tif", crs=None))
     refused(path, r"no crs.tif\|crs=EPSG", ground=unplaced)
     assert_shows_the_scene(opened(path, ground=f"{unplaced}|crs=EPSG:25833"), OPEN)
+
+
+@pytest.mark.slow
+def test_a_cloud_resumes_and_finds_its_ground_again_for_a_sheet(
+    folder, photo, tmp_path_factory, monkeypatch, log
+):
+    stand_in.install(monkeypatch, tmp_path_factory.mktemp("model"))
+    cloud = folder / "a.opencity"
+    page = tmp_path_factory.mktemp("sheet") / "a.html"
+    given = {"ground": photo, "surface": slope(folder / "photo" / "dtm.tif"), "reporter": log}
+    path = c.save(folder, houses())
+    assert opencity.build(path, cloud, **given).square_km == pytest.approx(0.0024, rel=0.05)
+    assert opencity.build(path, cloud, **given).encoded == 0
+    sheet = partial(opencity.explain, cloud, page, "blue", at=ORIGIN[:2] + 6, reporter=log)
+    sheet()
+    before = (page).read_text("utf-8")
+    moved = shutil.move(photo, folder / "moved.tif")
+    with pytest.raises(opencity.OpenCityError, match="where it is now, with `ground`"):
+        sheet()
+    with pytest.raises(opencity.OpenCityError, match="not the files that the cloud was built from"):
+        sheet(ground=raster(folder / "other.tif", RGB[::-1]))
+    sheet(ground=moved)
+    assert (
+        re.findall('src="data:[^"]+', (page).read_text("utf-8"))
+        == re.findall('src="data:[^"]+', before)
+        != []
+    )

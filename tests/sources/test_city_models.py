@@ -253,7 +253,7 @@ FLAT = c.surfaces(1, c.polygon("flat", WORLD[[0, 6, 34, 28, 14], :2]))
         (c.scene_gml().replace("392010.3", "nan"), "not a number"),
         (c.scene_gml().replace("392010.3", ""), "a ring has 10 numbers"),
         (c.scene_gml().replace("appearance/scene", "http://127.0.0.1/a"), "no URL is ever fetched"),
-        (c.model(dialects.GROUND), "has no textures, .* --ground|has no textures, .*`ground`"),
+        (c.model(dialects.GROUND), "has no textures, .*`ground`"),
         (c.model(c.member(FLAT)), "no CityGML buildings or other objects with surfaces in 3D"),
         ("<gml:FeatureCollection/>", "no CityGML buildings"),
         (nested(100), "100 levels of nesting"),
@@ -288,10 +288,11 @@ def test_options_that_do_not_apply(folder):
     refused(w.obj(folder / "a.obj"), "not a CityGML or CityJSON model", ground="photo.tif")
 
 
-def test_a_sequence_needs_its_first_line(folder):
+def test_a_sequence_needs_its_first_line_and_its_last(folder):
     path = dialects.json_sequence(folder)
-    w.put(path, path.read_text().partition("\n")[2])
-    refused(path, "does not begin with a CityJSON object")
+    sound = path.read_text()
+    refused(w.put(path, sound.partition("\n")[2]), "does not begin with an object of the type CityJSON")
+    refused(w.put(path, sound[:-20]), "in feature 3, its JSON does not decode")
 
 
 def test_small_blocks_and_batches_change_nothing(folder, monkeypatch):

@@ -20,7 +20,7 @@ def packed(meshes: list[Mesh]) -> list[Mesh]:
         return meshes
     result = [mesh for mesh, is_small in zip(meshes, fits, strict=True) if not is_small]
     small = [mesh for mesh, is_small in zip(meshes, fits, strict=True) if is_small]
-    shapes = np.array([np.shape(mesh.texture)[:2] for mesh in small])
+    shapes = np.array([np.asarray(mesh.texture).shape[:2] for mesh in small])
     cells = -(-shapes // CELL) * CELL
     order = np.argsort(-cells[:, 0], kind="stable")
     sheets = np.cumsum(cells[order].prod(axis=1)) // MOST_TEXELS

@@ -23,29 +23,30 @@ WHOLE_BYTES = limits.Limit(
 
 
 def read_cityjson(file: Entry, reporter: Reporter) -> City:
-    if ".jsonl" in file.path.name.lower() or b'"CityJSONFeature"' in head_and_tail(file, unzip=True):
-        documents = (parse_json(memoryview(line), file) for line in lines(file, reporter))
-    else:
+    if ".jsonl" not in file.path.name.lower() and b'"CityJSONFeature"' not in head_and_tail(file, unzip=True):
         content = file.read()
         WHOLE_BYTES.check(len(content), file)
-        documents = (parse_json(each, file) for each in [content])
-    head = next(documents, Json({}))
-    if head["type"].text("") != "CityJSON":
-        raise OpenCityError(
-            file,
-            "does not begin with a CityJSON object",
-            "Export it again. CityJSONSeq needs its first line, which has the scale of its coordinates.",
-        )
-    reader = _Reader(file, head)
-    for document in chain([head], documents):
-        if document is not head and document["type"].text() != "CityJSONFeature":
-            raise DamageError("a line after its first is no CityJSONFeature")
-        reader.add(document)
+        return _Reader(file, parse_json(content, file)).city
+    texts = lines(file, reporter)
+    reader = _Reader(file, parse_json(memoryview(next(texts, b"{}")), file))
+    for number, text in enumerate(texts, 1):
+        try:
+            feature = parse_json(memoryview(text), file)
+            feature["type"].choice({"CityJSONFeature": True})
+            reader.add(feature)
+        except DamageError as error:
+            raise DamageError(f"in feature {number:,}, {error}") from error
     return reader.city
 
 
 class _Reader:
     def __init__(self, file: Entry, head: Json) -> None:
+        if head["type"].text("") != "CityJSON":
+            raise OpenCityError(
+                file,
+                "does not begin with an object of the type CityJSON",
+                "Export it again. CityJSONSeq needs its first line, which has the scale of its coordinates.",
+            )
         self._file = file
         self.city = City()
         if name := head["metadata"]["referenceSystem"].text(""):
@@ -61,6 +62,7 @@ class _Reader:
             for template in templates["templates"]
         ]
         self._add_corners(_rows(templates["vertices-templates"], 3))
+        self.add(head)
 
     def add(self, document: Json) -> None:
         """Add a whole model, or one feature. Each has its own vertices and appearance."""

@@ -36,7 +36,7 @@ class _Reader:
         self._city = City()
         self._surfaces = Surfaces(file)
         self._rings = Names()
-        self._appearances = Appearances(self._city, self.scanner)
+        self._appearances = Appearances(self._city, self.scanner, self._surfaces)
         self._spans = array("q")
         """It holds where each geometry starts and ends among the surfaces."""
         self._member = 0
@@ -84,7 +84,7 @@ class _Reader:
         city.left_out["Links to surfaces that are not in their file, so left out"] += (
             self._surfaces.broken_links()
         )
-        self._appearances.resolve(self._surfaces, self._rings)
+        self._appearances.resolve(self._rings)
         return city
 
     def _open_member(self, attributes: Attributes) -> Closer:

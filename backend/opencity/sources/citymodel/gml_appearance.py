@@ -17,12 +17,13 @@ _NO_KEY = 0
 class Appearances:
     """Collects them by the ids that they name, since the surfaces may come later in the file."""
 
-    def __init__(self, city: City, scanner: Scanner) -> None:
+    def __init__(self, city: City, scanner: Scanner, surfaces: Surfaces) -> None:
         self.member = 0
         self.is_open = False
         """The scanner is within a texture or material."""
         self._city = city
         self._scanner = scanner
+        self._surfaces = surfaces
         self._theme = ""
         self._style = Style("")
         self._is_mapped = False
@@ -37,6 +38,7 @@ class Appearances:
         """It holds a target's key, the member, and the two last columns of `City.styled_polygons`."""
         texts: dict[str, Callable[[str], None]] = {
             "imageURI": self._take_image,
+            "textureMap": self._take_image,
             "wrapMode": self._take_wrap,
             "diffuseColor": self._take_colour,
             "isFront": self._take_side,
@@ -50,6 +52,7 @@ class Appearances:
             "X3DMaterial": partial(self._open_style, False),
             "GeoreferencedTexture": partial(self._open_style, False),
             "ParameterizedTexture": partial(self._open_style, True),
+            "SimpleTexture": self._open_simple_texture,
             "target": self._open_target,
             "textureCoordinates": self._open_list,
             **{name: partial(self._open_text, take) for name, take in texts.items()},
@@ -60,8 +63,9 @@ class Appearances:
             raise DamageError("a texture's reference point has no two coordinates")
         self._style.reference_point = coordinates[:2]
 
-    def resolve(self, surfaces: Surfaces, rings: Names) -> None:
+    def resolve(self, rings: Names) -> None:
         """Give the city what was collected, by the numbers of its rings and polygons."""
+        surfaces = self._surfaces
         lists = table(self._lists, 7)
         ring = rings.find(lists[:, 0], lists[:, 2])[0]
         # Where a list names no ring that exists, its place in the target's polygon tells.
@@ -85,6 +89,15 @@ class Appearances:
         self._start_target(_NO_KEY)
         self.is_open = True
         return partial(setattr, self, "is_open", False)
+
+    def _open_simple_texture(self, attributes: Attributes) -> Closer:
+        """A TexturedSurface, which version 1.0 deprecates, has its texture just after its polygon."""
+        close = self._open_style(True, attributes)
+        name = f" texture {len(self._city.styles)}"
+        end = len(self._surfaces.entries)
+        self._surfaces.names.add(name, self.member, max(end - 1, 0), end)
+        self._start_target(hash(name))
+        return close
 
     def _open_text(self, take: Callable[[str], None], _attributes: Attributes) -> Closer | None:
         return self._scanner.text(take) if self.is_open else None

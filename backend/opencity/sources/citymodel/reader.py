@@ -35,8 +35,12 @@ _LEVEL = re.compile(r"(?<![a-z])lod[-_ ]?([0-4])", re.IGNORECASE)
 @dataclass(frozen=True)
 class CityPart(MeshPart):
     ground: Ground | None = None
+    refusal: OpenCityError | None = None
+    """A model with nothing to look at can still be inspected, for the area that its ground has to cover."""
 
     def meshes(self, placed: list[Primitive]) -> list[Mesh]:
+        if self.refusal:
+            raise self.refusal
         meshes = []
         for primitive in placed:
             if self.ground and primitive.uv is None:
@@ -72,7 +76,12 @@ def _open(
     # A file of terrain alone has no pieces, but says where the ground is.
     models = [model for model in opened if model.pieces or model.notes.get("relief")]
     missing = sorted({name for model in models for name in model.missing})
-    _check_content(subject, format, opened, missing, options)
+    _check_content(subject, format, opened, options)
+    check_complete(subject, missing, options.skip_missing)
+    is_bare = not any(model.textured for model in models)
+    refusal = _nothing_to_see(subject, missing) if is_bare and not options.ground else None
+    if refusal and not options.skip_missing:
+        raise refusal
     axes = [_axes(model.file, model.notes, options) for model in models]
     placements = in_one_frame(
         (
@@ -82,11 +91,8 @@ def _open(
         options,
     )
     parts = mesh_parts(models, placements, resolution)
-    textured = [
-        part
-        for part, piece in zip(parts, (p for m in models for p in m.pieces), strict=True)
-        if any(piece.pictures)
-    ]
+    pieces = [piece for model in models for piece in model.pieces]
+    textured = [part for part, piece in zip(parts, pieces, strict=True) if any(piece.pictures)]
     files = [*delivery.files, *(file for model in models for file in model.linked)]
     files += [file for its in axes for file in its.place.sidecars]
     content = digest([content_digest(models, placements), [its.is_swapped for its in axes], options.theme])
@@ -97,11 +103,11 @@ def _open(
         ground = Ground(options, source.frame, source.bounds, footing, resolution, grounding)
     source = replace(
         source,
-        parts=[CityPart(**vars(part), ground=ground) for part in parts],
+        parts=[CityPart(**vars(part), ground=ground, refusal=refusal) for part in parts],
         triangles=sum(model.triangles for model in models),
         texel=partial(_texel, textured, ground),
     )
-    return _on_ground(source, ground, is_bare=not textured) if ground else source
+    return _on_ground(source, ground, is_bare) if ground else source
 
 
 def _check_options(subject: Entry, options: SourceOptions) -> None:
@@ -139,9 +145,7 @@ def _axes(file: Entry, notes: Record, options: SourceOptions) -> Axes:
     return find_axes(file, notes["crs names"], np.array(notes["point"]), options)
 
 
-def _check_content(
-    subject: Entry, format: str, models: list[MeshFile], missing: list[str], options: SourceOptions
-) -> None:
+def _check_content(subject: Entry, format: str, models: list[MeshFile], options: SourceOptions) -> None:
     themes = sorted({theme for model in models for theme in model.notes["all themes"]})
     if options.theme and options.theme.casefold() not in map(str.casefold, themes):
         remedy = f"Choose one of {_quoted(themes)}." if any(themes) else "Leave out --theme."
@@ -152,12 +156,12 @@ def _check_content(
             f"holds no {format} buildings or other objects with surfaces in 3D",
             "Choose a city model of LoD1 or higher. Footprints alone go with an orthophoto, as --footprints.",
         )
-    check_complete(subject, missing, options.skip_missing)
-    if options.ground or any(model.textured for model in models):
-        return
+
+
+def _nothing_to_see(subject: Entry, missing: list[str]) -> OpenCityError:
     if missing:
-        raise untextured(subject, missing)
-    raise OpenCityError(
+        return untextured(subject, missing)
+    return OpenCityError(
         subject,
         "has no textures, so there is nothing to look at",
         "Give an orthophoto with --ground, whose picture its roofs then take, or ask for the textured model.",

@@ -19,11 +19,14 @@ from opencity.sources.files import Entry, References
 from opencity.sources.model import SourceOptions
 from opencity.sources.models.shape import Shape
 from opencity.sources.primitive import Primitive, plain_colours
+from opencity.sources.store import Record
 
 Parser = Callable[[Entry, Reporter], City]
 
 CORNERS = limits.Limit(100_000, "corners in one polygon")
 _CORNERS_AT_ONCE = 500_000
+_HIGHEST = 40_000
+"""A greater height in a terrain intersection is a coordinate of a line that has no heights."""
 _COLOURED = -2
 _BARE = -1
 
@@ -49,7 +52,7 @@ def read_city(parse: Parser, options: SourceOptions, reporter: Reporter, links: 
     if not np.abs(table(city.corners)).max(initial=0) < 1e9:
         raise limits.DamageError("a vertex is not a number, or lies beyond the Moon")
     dress = Dress(city, options.theme)
-    notes = {"themes": dress.themes, "all themes": sorted({style.theme for style in city.styles})}
+    notes: Record = {"themes": dress.themes, "all themes": sorted({style.theme for style in city.styles})}
     point = _some_point(city)
     if point is None:
         return Shape([], False, notes=notes)
@@ -98,8 +101,8 @@ class _Builder:
         colours = [plain_colours(style.colour, 1) if style.colour else None for style in city.styles]
         self._is_coloured = np.array([*(colour is not None for colour in colours), False])
         self._colours = np.zeros((len(colours) + 1, 3), np.uint8)
-        for number in np.flatnonzero(self._is_coloured).tolist():
-            self._colours[number] = colours[number]
+        for number, colour in enumerate(colours):
+            self._colours[number] = 0 if colour is None else colour
         self._sizes = np.diff(table(city.ring_starts)[table(city.polygon_starts)])
 
     def objects(self, members: np.ndarray) -> np.ndarray:
@@ -114,7 +117,7 @@ class _Builder:
     def feet(self, members: np.ndarray) -> np.ndarray:
         """Return where the buildings meet the terrain: as the file states, or else their lowest corners."""
         contacts = table(self._city.contacts, 4)
-        contacts = contacts[(np.abs(contacts) < 1e9).all(axis=1)]
+        contacts = contacts[(np.abs(contacts) < (1e9, 1e9, 1e9, _HIGHEST)).all(axis=1)]
         wholes = self.objects(members)[:, 2]
         is_wanted = (table(self._city.objects, 3)[wholes, 0] <= Role.PART) & ~np.isin(wholes, contacts[:, 0])
         members = members[is_wanted]
@@ -198,8 +201,8 @@ class _Builder:
         starts = corners.ring_starts[corners.polygon_starts]
         lacking = np.unique(corners.owners[~np.isfinite(uv).all(axis=1)])
         for polygon in lacking[styles[lacking] >= 0].tolist():
-            run = slice(starts[polygon], starts[polygon + 1])
-            _extrapolate(corners.points[run], uv[run])
+            own = slice(starts[polygon], starts[polygon + 1])
+            _extrapolate(corners.points[own], uv[own])
         uv[:, 1] = 1 - uv[:, 1]
         return uv.astype(np.float32)
 

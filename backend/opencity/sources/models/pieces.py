@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -218,7 +219,7 @@ def _keep_pictures(shape: Shape, links: References, folder: Path) -> tuple[dict[
 
 def _save(piece: list[Primitive], path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Join each kind of array, as a piece may have thousands. Return its vertices and faces as one mesh."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     counts = np.zeros((len(piece), len(_ARRAYS)), np.int64)
     for column, name in enumerate(_ARRAYS):
         every = [getattr(primitive, name) for primitive in piece]
