@@ -99,7 +99,8 @@ class ZoneShares:
         shares = map(QgsExpression.quotedColumnRef, (column, layer.fields().names()[self.sealed]))
         lines = [f"format({words}, {', '.join(f'round({share})' for share in shares)})"]
         if self.name and layer.fields().lookupField(self.name) >= 0:
-            lines.insert(0, f"left({QgsExpression.quotedColumnRef(self.name)}, 40) || '\\n'")
+            name = QgsExpression.quotedColumnRef(self.name)
+            lines.insert(0, f"left({name}, 24) || if(length({name}) > 24, '…', '') || '\\n'")
         set_labels(layer, f"concat({', '.join(lines)})", QgsTextFormat(), layer.featureCount() > FEW_ZONES)
         layer.setOpacity(0.9)
         return CANOPY_SHARES(layer, column)

@@ -31,7 +31,6 @@ from ..opencity_plugin.shared.io.field_names import shapefile_names
 from ..opencity_plugin.shared.options.table import COMMANDS
 from ..opencity_plugin.sheet.cover import SEALED, SEALED_PARTS, Cover, Zone, by_name, class_titles
 from ..opencity_plugin.translation import tr
-from .algorithms.estimatearea import hand_over_points
 from .arguments import read_option
 from .job import Job
 
@@ -44,7 +43,8 @@ _MOST_ESTIMATED = 200
 def check_on_cloud(job: Job, zones: Handover) -> None:
     """Fail before the whole cloud is classified, unless some zone lies on it."""
     name = zones.source.sourceName()
-    shapes = [zone.geometry() for zone in zones.features if zone.geometry().area() > 0]
+    shapes = [zone.geometry() for zone in zones.features]
+    shapes = [shape for shape in shapes if shape.type() == Qgis.GeometryType.Polygon and not shape.isEmpty()]
     if not shapes:
         raise OpenCityError(name, tr("the layer has no polygons"), tr("Choose another."))
     path = Path(job.value("CLOUD"), "outline.geojson")
@@ -59,16 +59,15 @@ def check_on_cloud(job: Job, zones: Handover) -> None:
         raise OpenCityError(name, cause, tr("Choose the zones of that place, and check their CRS."))
 
 
-def estimate(job: Job, raster: Path, zones: Handover, names: Sequence[str]) -> dict[str, Any]:
+def estimate(job: Job, raster: Path, points: Path, zones: Handover, names: Sequence[str]) -> dict[str, Any]:
     """Run `estimate-area` for all zones together and for each, and return its figures.
 
     Its page is the scratch file `check.html`.
     """
-    field = job.value("CHECK_FIELD")
     values = {
         "raster": raster,
-        "vector": hand_over_points(job, "CHECK_POINTS", field),
-        "field": field,
+        "vector": points,
+        "field": job.value("CHECK_FIELD"),
         **read_option(job, UNKNOWN),
         "area": zones.path,
         "sums": [f"{SEALED}={'+'.join(SEALED_PARTS)}"],

@@ -23,7 +23,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QRectF
 
 from ..presentation import COLUMN_PROPERTY
-from ..styles import CANOPY_SHARES, SEALED_SHARES, outline, set_labels
+from ..styles import CANOPY_SHARES, SEALED_SHARES, hollow, outline, set_labels
 from ..translation import tr
 from . import furniture
 from .contents import INK, Sheet, literal
@@ -55,7 +55,8 @@ def zones_layer(cover: Cover, crs: QgsCoordinateReferenceSystem) -> QgsVectorLay
     layer.updateExtents()
     layer.setCustomProperty(COLUMN_PROPERTY, "canopy")
     is_few = cover.has_few
-    layer.setRenderer(outline(INK, 0.4 if is_few else 0.15)(layer, ""))
+    lines = outline(INK, 0.4 if is_few else 0.15)(layer, "")
+    layer.setRenderer(lines if cover.listed else QgsSingleSymbolRenderer(hollow("0,0,0,60", 0)))
     set_labels(layer, '"label"', furniture.text_format(8 if is_few else 5.5, bold=is_few))
     return layer
 
@@ -74,6 +75,7 @@ class CouncilSheet:
     def __init__(self, sheet: Sheet, cover: Cover, project: QgsProject) -> None:
         self.sheet = sheet
         self.cover = cover
+        self._zones: QgsVectorLayer = sheet.overlay
         self._layout, self._page, self._zoom = new_page(sheet, project, landscape=False)
 
     def make_layout(self) -> QgsPrintLayout:
@@ -154,7 +156,9 @@ class CouncilSheet:
             ("canopy", tr("Tree canopy by zone, from the map"), CANOPY_SHARES),
             ("sealed", tr("Sealed surface by zone, from the map"), SEALED_SHARES),
         ):
-            layer = self._restyled(style(self.sheet.overlay, column))
+            layer = self._restyled(style(self._zones, column))
+            for rule in () if self.cover.listed else layer.renderer().rootRule().children():
+                rule.symbol().symbolLayer(0).setStrokeColor(rule.symbol().color())  # Lines would hide them.
             if self.cover.has_few:
                 set_labels(layer, f"round({column})", furniture.text_format(7 * self._zoom))
             small = replace(self.sheet, result=layer, name="", title="", backdrop=None, overlay=None)
@@ -169,7 +173,7 @@ class CouncilSheet:
 
     def _restyled(self, renderer: QgsFeatureRenderer) -> QgsVectorLayer:
         """Return a copy of the zones with no labels. It lives as long as the layout."""
-        layer = self.sheet.overlay.clone()
+        layer = self._zones.clone()
         layer.setParent(self._layout)
         layer.setRenderer(renderer)
         layer.setLabelsEnabled(False)

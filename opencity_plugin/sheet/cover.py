@@ -62,6 +62,11 @@ class Zone:
         found = {**self.check["classes"], **self.check["sums"]}.get(name) if self.check else None
         return found if found and found["pct"] is not None else None
 
+    def best(self, name: str) -> float | None:
+        """Return a class's checked percentage, or else the map's."""
+        found = self.checked(name)
+        return found["pct"] if found else self.shares[name]
+
 
 @dataclass(frozen=True)
 class Cover:

@@ -11,6 +11,7 @@ from ...opencity_plugin.translation import tr
 from ..arguments import question_notes
 from ..base import Algorithm
 from ..job import Job
+from .classify import class_examples
 
 COLUMNS = ("answer", "confidence")
 
@@ -41,10 +42,8 @@ class Ask(Algorithm):
 
     def execute(self, job: Job) -> dict[str, Any]:
         features = job.hand_over("INPUT", _taken_names(job))
-        field = job.value("FIELD")
-        examples = job.hand_over("EXAMPLES", [field]).path if job.value("EXAMPLES") else None
         answered = job.scratch("answered.gpkg")
-        result = job.run(vector=features.path, examples=examples, field=field, output=answered)
+        result = job.run(vector=features.path, output=answered, **class_examples(job))
         counts = result["counts"]
         title = f"{features.source.sourceName()}: {result['title']}"
         notes = question_notes(job, result["title"], job.lines("OPTIONS"))

@@ -1,7 +1,10 @@
 """Phrases to a raster of classes."""
 
+from typing import Any
+
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
+from ..job import Job
 
 
 class Classify(Algorithm):
@@ -9,7 +12,7 @@ class Classify(Algorithm):
     command = "classify"
 
     def displayName(self) -> str:
-        return tr("Classify by phrases")
+        return tr("Map land cover or other classes")
 
     def shortHelpString(self) -> str:
         return tr(
@@ -20,3 +23,14 @@ class Classify(Algorithm):
             "To correct the map, put a few points with the right class on its mistakes, give them as "
             "examples, and run it again."
         )
+
+    def execute(self, job: Job) -> dict[str, Any]:
+        return {"OUTPUT": job.show(job.value("OUTPUT"), job.run(**class_examples(job))["title"])}
+
+
+def class_examples(job: Job) -> dict[str, Any]:
+    """Hand over any examples with the field of their class, and return both as arguments."""
+    if not job.value("EXAMPLES"):
+        return {"examples": None, "field": None}
+    field = job.value("FIELD")
+    return {"examples": job.hand_over("EXAMPLES", [field]).path, "field": field}

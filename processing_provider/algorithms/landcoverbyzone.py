@@ -34,6 +34,8 @@ from ..base import Algorithm
 from ..job import Job
 from ..run_files import destination
 from ..sinks import fill_sink
+from .classify import class_examples
+from .estimatearea import hand_over_points
 
 _CLASSIFY = COMMANDS["classify"].options
 INPUTS = (
@@ -119,16 +121,13 @@ class LandCoverByZone(Algorithm):
         notes = on_main_thread(partial(_draw, job, cover, raster, sheet))
         _copy_out(copies)
         job.feedback.pushInfo(". ".join(cover.verdict()))
-        figures = {
-            f"{key}_PCT": (cover.whole.checked(it) or {"pct": cover.whole.shares[it]})["pct"]
-            for key, it in (("TREE", CANOPY), ("SEALED", SEALED))
-        }
         return {
             "SHEET": str(sheet),
             "RASTER": job.show(job.value("RASTER"), tr("Land cover")),
             "OUTPUT": _fill_zones(job, table, name, notes),
             "REPORT": job.value("REPORT") if report else None,
-            **figures,
+            "TREE_PCT": cover.whole.best(CANOPY),
+            "SEALED_PCT": cover.whole.best(SEALED),
         }
 
 
@@ -137,15 +136,16 @@ def _figures(job: Job, raster: Path, name: str | None) -> tuple[zones.ZoneTable,
     features = job.hand_over("INPUT", [name] if job.value("NAME_FIELD") else [])
     names = [zones.zone_name(zone, name, row) for row, zone in enumerate(features.features, 1)]
     zones.check_on_cloud(job, features)
-    field = job.value("FIELD")
-    examples = job.hand_over("EXAMPLES", [field]).path if job.value("EXAMPLES") else None
+    examples = class_examples(job)
+    points = job.value("CHECK_POINTS") and hand_over_points(job, "CHECK_POINTS", job.value("CHECK_FIELD"))
     feedback = job.feedback
     job.feedback = steps = QgsProcessingMultiStepFeedback(4, feedback)
     try:
-        classes = {"preset": "land-cover", "examples": examples, "field": field if examples else None}
-        job.call("classify", {"cloud": job.value("CLOUD"), **classes, "output": raster})
+        job.call(
+            "classify", {"cloud": job.value("CLOUD"), "preset": "land-cover", **examples, "output": raster}
+        )
         steps.setCurrentStep(1)
-        check = zones.estimate(job, raster, features, names) if job.value("CHECK_POINTS") else None
+        check = zones.estimate(job, raster, points, features, names) if points else None
         steps.setCurrentStep(2)
         table = zones.ZoneTable.join(job, raster, features)
     finally:
@@ -198,6 +198,7 @@ def _fill_zones(job: Job, table: zones.ZoneTable, name: str | None, notes: dict[
     fields = table.fields(for_shapefile=output is not None and output.path.suffix.lower() == ".shp")
     filled = fill_sink(job, "OUTPUT", table.zones, fields, table.features())
     title = tr("{}: tree canopy").format(table.zones.source.sourceName())
+    notes = {**notes, "CAVEAT": tr("The zones' figures come from the map alone, and are not checked.")}
     style = ZoneShares(name, table.from_end(SEALED))
     job.algorithm.presentations.append(Presentation(filled, title, style, table.from_end(CANOPY), notes))
     return filled

@@ -67,6 +67,7 @@ def inputs(tmp_path_factory):
         "more_clouds": project.cloud(root / "b.opencity", project.mesh(root / "b")),
         "source": project.mosaic(root / "source"),
         "surface": project.styled_raster(root / "surface.tif"),
+        "ground": project.styled_raster(root / "ground.tif"),
         "raster": project.styled_raster(root / "score.tif"),
         "model": project.model(root / "model"),
         "sam_model": Input(checkpoint),
@@ -108,6 +109,8 @@ def test_every_output_is_refused_on_every_input(command, inputs, tmp_path):
     options = COMMANDS[command].options
     assert {name for name, option in options.items() if option.is_output} == set(OUTPUTS[command])
     paths = [name for name in path_options(command) if name not in OUTPUTS[command]]
+    if "source" in options and options["source"].required:
+        paths.remove("ground")  # Only a city model takes one. test_render.py guards that.
     arguments = {name: given[name].path for name in paths} | REQUIRED.get(command, {})
     arguments |= {name: tmp_path / f"{name}{suffix}" for name, suffix in OUTPUTS[command].items()}
     if "more_clouds" in arguments:

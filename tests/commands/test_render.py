@@ -13,8 +13,10 @@ import opencity
 from opencity import OpenCityError
 from opencity.reporting import Reporter
 from opencity.views import overhead, relief
+from sources import city_writers
 from sources import writers as w
 from sources.scene import CRS_CODE, FACES, ORIGIN, colour_at
+from sources.test_city_ground import houses
 from sources.test_ortho import RGB, raster
 
 QUIET = {"reporter": Reporter()}
@@ -111,6 +113,37 @@ def test_a_roof_that_fills_the_extent_stands_on_the_ground_outside_it(hillside, 
     done = opencity.render(output=tmp_path / "a.tif", heights=tmp_path / "h.tif", extent=roof, **hillside)
     assert (done.width, done.height) == (40, 20)
     assert read(done.heights)[0] == pytest.approx(8, abs=0.4)
+
+
+def test_a_hole_in_the_surface_model_has_colour_but_no_height(hillside, tmp_path):
+    hole = (_X > 180) & (_Y < 30)
+    with rasterio.open(hillside["surface"], "r+") as surface:
+        surface.write(np.where(hole, np.nan, surface.read()))
+    done = opencity.render(output=tmp_path / "a.tif", heights=tmp_path / "h.tif", **hillside)
+    unknown = np.isnan(read(done.heights))
+    inside = ndimage.binary_erosion(hole, np.ones((3, 3)))  # The rim takes its neighbours' heights.
+    assert unknown[:, inside].all() and not unknown[:, ~hole].any() and read(done.output)[3].all()
+
+
+def test_a_city_model_has_heights_only_on_a_ground_which_no_output_replaces(folder, tmp_path):
+    outputs = {"output": tmp_path / "a.tif", "heights": tmp_path / "h.tif", **QUIET}
+    model = city_writers.save(folder, houses())
+    ground = raster(folder / "photo" / "photo.tif")
+    with rasterio.open(opencity.render(model, ground=ground, **outputs).heights) as heights:
+        (roof, _), (yard, _) = heights.sample(np.add(ORIGIN[:2], [(6, 6), (30, 20)]))
+    assert roof > 7 and yard < 1.5
+    before = ground.read_bytes()
+    for command in (opencity.render, opencity.inspect):
+        with pytest.raises(OpenCityError, match="replace an input"):
+            command(model, ground, ground=ground, **QUIET)
+    assert ground.read_bytes() == before
+
+
+def test_a_city_model_with_no_ground_has_no_heights(data, tmp_path, own_cache):
+    with pytest.raises(OpenCityError, match="no ground to measure from"):
+        opencity.render(
+            data / "formats/plateau-citygml", tmp_path / "a.tif", heights=tmp_path / "h.tif", **QUIET
+        )
 
 
 def test_refusals_leave_earlier_results_whole(mesh, folder, tmp_path, monkeypatch):

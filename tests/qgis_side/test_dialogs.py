@@ -22,6 +22,14 @@ def test_every_dialog_is_short_and_explains_itself(algorithms):
         assert len(required) <= 4 and not any(found["advanced"] for found in required), algorithm["id"]
 
 
+def test_the_toolbox_is_grouped_by_job_and_each_help_opens_with_the_use_and_the_next_step(algorithms):
+    groups = [group.partition(". ")[2] for group in sorted({it["group"] for it in algorithms})]
+    assert groups == ["Prepare", "Ask", "Measure", "Learn", "Check", "Share", "The paper"]
+    for algorithm in algorithms:
+        opening = algorithm["help"].partition("\n")[0]
+        assert opening.startswith("Use it ") and ". Next, " in opening, algorithm["id"]
+
+
 def test_the_reference_is_that_of_the_dialogs(algorithms):
     assert PAGE.read_text(encoding="utf-8") == page(algorithms), "run `make reference`"
 

@@ -16,6 +16,8 @@ from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike, as_path
 from opencity.options import packaged
 from opencity.reporting import PROGRESS_BAR, Reporter
+from opencity.sources.delivery import CITY_MODELS
+from opencity.sources.model import Source, SourceOptions
 from opencity.views.blanks import open_source
 from opencity.views.overhead import FINEST_METRES, Overhead, own_pixel
 from opencity.views.relief import Relief
@@ -82,9 +84,8 @@ def render(
     # The ground is found in the geometry that a build reads, or a finer one, however large the pixels are.
     detail = min(pixel, packaged("fast")["resolution"]) if heights else pixel
     opened = open_source(source, options, detail, reading if cell_size else None)
-    if heights and opened.flat and not (opened.triangles or surface):
-        remedy = "Give its surface model with --surface, or leave out --heights."
-        raise OpenCityError(opened.path, "is an orthophoto, which has no heights", remedy)
+    if heights:
+        _check_heights(opened, options)
     for warning in opened.warnings:
         reporter.warn(warning)
     wanted = asked_area(opened, extent, extent_crs, area)
@@ -100,6 +101,15 @@ def render(
         view.write_photo(view.blocks(drawing), Path(output))
     measuring.progress("Writing", 1)
     return Rendered(Path(output), as_path(heights), pixel, columns, rows)
+
+
+def _check_heights(source: Source, options: SourceOptions) -> None:
+    if source.format in CITY_MODELS and not options.ground:
+        remedy = "Give an orthophoto for it to stand on with --ground, or leave out --heights."
+        raise OpenCityError(source.path, "is a city model, which has no ground to measure from", remedy)
+    if source.flat and not (source.triangles or options.surface):
+        remedy = "Give its surface model with --surface, or leave out --heights."
+        raise OpenCityError(source.path, "is an orthophoto, which has no heights", remedy)
 
 
 def _check_space(view: Overhead, photo: Path, heights: Path | None) -> None:

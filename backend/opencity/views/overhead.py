@@ -96,6 +96,17 @@ class Overhead:
         near = shapely.clip_by_rect(self._area, *box.grown(pixel).edges)
         return geometry_mask([near], shape, place, invert=True) if near.area else np.zeros(shape, bool)
 
+    def measured(self, block: Block) -> np.ndarray:
+        """Return a block's surface, with NaN also where the source has only filled a hole in its heights."""
+        rows, columns = np.nonzero(np.isfinite(block.surface))
+        surface = block.surface.copy()
+        if len(rows):
+            box = self._box(block.window)
+            steps = np.column_stack([columns + 0.5, -0.5 - rows]) * self.grid.cell_size
+            guessed = ~self._scene.source.has_height(steps + np.array([box.west, box.north]))
+            surface[rows[guessed], columns[guessed]] = np.nan
+        return surface
+
     def write_photo(self, blocks: Iterable[Block], path: Path) -> None:
         """Write red, green, blue and alpha."""
         inside = (block for block in blocks if self.is_on_grid(block.window))

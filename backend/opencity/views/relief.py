@@ -60,7 +60,7 @@ class Relief:
     def keep(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Yield `blocks`, and keep their surface."""
         for block in blocks:
-            self._surface.write(block.surface, 1, window=self._padded(block.window))
+            self._surface.write(self._view.measured(block), 1, window=self._padded(block.window))
             yield block
 
     def write(self, reporter: Reporter) -> None:
