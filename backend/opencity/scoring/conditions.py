@@ -50,7 +50,7 @@ class Conditions:
     def check(self) -> None:
         """Refuse limits that nothing can meet."""
         for option in CONDITIONS:
-            lowest, highest = option.limits or ()
+            lowest, highest = option.limits or (0, np.inf)
             if not lowest <= self._given.get(option.name, lowest) <= highest:
                 cause = f"{self._given[option.name]:g} is out of range"
                 raise OpenCityError(option.flag, cause, f"Give a number from {lowest} to {highest:,}.")

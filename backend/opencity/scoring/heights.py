@@ -43,7 +43,7 @@ class Heights:
         self._cloud = cloud
         self._cell = cloud.manifest.properties.point_spacing or 1
         self._lock = threading.Lock()
-        self._tile = lru_cache(_TILES_KEPT)(self._make_tile)
+        self._tile = lru_cache(round(_TILES_KEPT * self._cell**2))(self._make_tile)
 
     @staticmethod
     def of(cloud: StoredCloud) -> "Heights":

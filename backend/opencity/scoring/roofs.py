@@ -58,35 +58,21 @@ class Roofs:
         def counts(chunk: Chunk) -> np.ndarray:
             relief = heights.at(chunk.positions)
             scores = self._covers(chunk.similarities(self._covers.vectors, self._levels), chunk)
-            on_roof = (
-                (scores.argmax(axis=1) == 0)
-                & (relief.height > _LEAST_METRES)
-                & (relief.slope < _WALL_DEGREES)
-            )
-            return np.column_stack(
-                [np.ones(len(chunk)), on_roof, on_roof & (relief.slope <= MOST_FLAT_DEGREES)]
-            )
+            on_roof = (scores.argmax(axis=1) == 0) & (relief.height > _LEAST_METRES)
+            on_roof &= relief.slope < _WALL_DEGREES
+            is_flat = on_roof & (relief.slope <= MOST_FLAT_DEGREES)
+            return np.column_stack([np.ones(len(chunk)), on_roof, is_flat])
 
-        seen, roof, flat = (
-            Pooling(self._levels, radius, "top").sums(self._cloud, shapes, counts, 3, reporter).T
-        )
+        pooling = Pooling(self._levels, radius, "top")
+        seen, roof, flat = pooling.sums(self._cloud, shapes, counts, 3, reporter).T
         shares = flat / np.where(roof >= _LEAST_POINTS, roof, np.nan)
         return expit(_GAIN * (shares - 0.5)), seen > 0
 
 
 def roof_forms(phrases: Sequence[str], language: str) -> list[str]:
     """Return the form that each phrase names, or nothing unless all name one."""
-    forms = [
-        next(
-            (
-                form
-                for form, words in _FORMS.items()
-                if any(is_same_phrase(text, it, language) for it in words)
-            ),
-            "",
-        )
-        for text in phrases
-    ]
+    named = [(word, form) for form, words in _FORMS.items() for word in words]
+    forms = [next((form for word, form in named if is_same_phrase(it, word, language)), "") for it in phrases]
     return forms if all(forms) else []
 
 
