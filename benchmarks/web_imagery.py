@@ -32,7 +32,7 @@ from support.server import Reply, Request, Server
 
 Answer = Callable[[Request], Reply | None]
 
-CASES = ("Plain", "A login", "One request in ten fails", "Cancel halfway", "All three")
+CASES = ("Plain", "A login", "One request in ten fails", "Cancel halfway", "All three", "JPEG")
 MAP = """MAP NAME "town" EXTENT {0} {1} {2} {3} MAXSIZE 1024 PROJECTION "init={crs}" END
 WEB METADATA "wms_title" "Town" "wms_srs" "{crs}" "wms_enable_request" "*" "wms_onlineresource" "{root}/wms?"
 END END LAYER NAME "photo" TYPE RASTER STATUS ON DATA "{photo}" PROJECTION "init={crs}" END END END"""
@@ -44,7 +44,7 @@ def austin() -> None:
 
 
 def kampala() -> None:
-    """The tiles are JPEG, averaged from the photo. Where it has none, the answer is 404."""
+    """The tiles are averaged from the photo. Round it they are transparent, black in JPEG, or missing."""
     _compare("kampala-a", "XYZ")
     _compare("kampala-b", "XYZ")
 
@@ -56,6 +56,7 @@ def _compare(scene: str, kind: str) -> None:
     for case in os.environ.get("OPENCITY_CASES", ";".join(CASES)).split(";"):
         with scratch() as name, Qgis(Path(name, "profile")) as qgis, Server() as server:
             rows.append([f"{kind}: {case}", *_built(qgis, server, photo, kind, case, Path(name))])
+        print(*rows[-1], file=sys.stderr)
     table(rows)
 
 
@@ -72,12 +73,14 @@ def _built(qgis: Qgis, server: Server, photo: Path, kind: str, case: str, folder
         login = f"&authcfg={qgis.call(imagery.store_login, imagery.USER, imagery.PASSWORD)}"
     server.answer = _failing(answer) if case in (CASES[2], CASES[4]) else answer
     source, provider = imagery.layer_source(kind, server, crs, login)
-    layer = qgis.call(imagery.add_layer, source.replace(".png", ".jpg"), provider)
+    if case == "JPEG":
+        source = source.replace(".png", ".jpg").replace("image/png", "image/jpeg")
+    layer = qgis.call(imagery.add_layer, source, provider)
     given = {"ORTHOPHOTO": layer, "EXTENT": "{0},{2},{1},{3} [{crs}]".format(*bounds, crs=crs)}
     told = qgis.run("opencity:inspect", **given, OUTPUT=None).outputs["REQUESTS"]
     first = len(server.requests)
     start = time.monotonic()
-    if case in CASES[3:]:
+    if case in CASES[3:5]:
         halfway = f"picture {(told // 16 if kind == 'XYZ' else told) // 2 + 1} of"
         assert qgis.attempt("opencity:build", halfway, **given, OUTPUT=folder).error
         assert not list(folder.glob("*.opencity")), "Cancel came only after the layer was read"

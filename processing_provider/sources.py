@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsGeometry,
     QgsProcessingException,
@@ -15,6 +16,7 @@ from qgis.core import (
     QgsProcessingUtils,
     QgsRasterLayer,
     QgsRectangle,
+    QgsUnitTypes,
 )
 
 from ..opencity_plugin import settings
@@ -34,6 +36,8 @@ from .values import crs_text, raster_layer
 if TYPE_CHECKING:
     from .job import Job
 
+GROUND_METRES = 50
+"""The backend uses a ground this far round a city model."""
 _OPTIONS = {"ORTHOPHOTO": "source", "GROUND": "ground", "SURFACE": "surface"}
 
 
@@ -100,8 +104,10 @@ class Source:
             found = job.call("inspect", job.values("inspect", **self._model_alone()))
             code = re.match(r"\w+:\d+(?= \()", found["crs"])
             crs = QgsCoordinateReferenceSystem(code[0] if code else f"WKT:{found['crs']}")
-            self._limit_to(QgsRectangle(*found["extent"]), crs)
-            limits.append((QgsGeometry.fromRect(QgsRectangle(*found["extent"])), crs))
+            metre = QgsUnitTypes.fromUnitToUnitFactor(Qgis.DistanceUnit.Meters, crs.mapUnits())
+            box = QgsRectangle(*found["extent"]).buffered(GROUND_METRES * metre)
+            self._limit_to(box, crs)
+            limits.append((QgsGeometry.fromRect(box), crs))
         return limits
 
     def _limit_to(self, box: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> None:

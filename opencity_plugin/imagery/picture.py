@@ -9,7 +9,7 @@ from osgeo import gdal
 from qgis.core import Qgis, QgsCoordinateReferenceSystem
 from qgis.PyQt.QtGui import QImage
 
-from ..shared.io.outputs import SOFTWARE, atomic_write, not_written
+from ..shared.io.outputs import SOFTWARE, atomic_write, not_written, writing
 from .grid import Grid, Window
 
 _OPTIONS = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=3", "PREDICTOR=2", "PHOTOMETRIC=RGB", "ALPHA=YES"]
@@ -80,11 +80,11 @@ class Picture:
         memory.SetGeoTransform(grid.geotransform(self.window))
         memory.SetProjection(crs.toWkt(Qgis.CrsWktVariant.Preferred))
         memory.SetMetadataItem("TIFFTAG_SOFTWARE", SOFTWARE)
-        with atomic_write(path) as scratch, gdal.ExceptionMgr(useExceptions=True):
-            try:
-                gdal.GetDriverByName("GTiff").CreateCopy(str(scratch), memory, options=_OPTIONS).FlushCache()
-            except RuntimeError as error:
-                raise not_written(path, error) from error
+        with atomic_write(path) as scratch, writing(path, RuntimeError):
+            gdal.ErrorReset()
+            gdal.GetDriverByName("GTiff").CreateCopy(str(scratch), memory, options=_OPTIONS)
+            if gdal.GetLastErrorType() >= gdal.CE_Failure:  # Other plugins decide whether GDAL raises.
+                raise not_written(path, gdal.GetLastErrorMsg())
 
     def _span(self, part: Window, row: int) -> slice:
         start = 4 * ((row - self.window.top) * self.window.width + part.left - self.window.left)

@@ -355,3 +355,22 @@ def test_a_damaged_record_is_refused_on_both_sides(serve):
     assert "missing or damaged" in served.read()
     with pytest.raises(opencity.OpenCityError, match="is damaged"):
         opencity.inspect(served.folder, reporter=Reporter())
+
+
+def test_a_service_that_gdal_reads_for_qgis_fails_aloud_too(serve, qgis, tmp_path):
+    served = serve("XYZ", deepest=19)
+    corners = {"UpperLeftX": -EDGE, "UpperLeftY": EDGE, "LowerRightX": EDGE, "LowerRightY": -EDGE}
+    window = "".join(f"<{name}>{value}</{name}>" for name, value in corners.items())
+    (tmp_path / "tiles.xml").write_text(
+        f'<GDAL_WMS><Service name="TMS"><ServerUrl>http://127.0.0.1:{served.server.server_port}'
+        "/xyz/${z}/${x}/${y}.png</ServerUrl></Service>"
+        f"<DataWindow>{window}<TileLevel>19</TileLevel><YOrigin>top</YOrigin>"
+        "</DataWindow><Projection>EPSG:3857</Projection><BlockSizeX>256</BlockSizeX>"
+        "<BlockSizeY>256</BlockSizeY><BandsCount>4</BandsCount><ZeroBlockHttpCodes>404</ZeroBlockHttpCodes>"
+        "</GDAL_WMS>"
+    )
+    served.layer = qgis.call(add_layer, tmp_path / "tiles.xml", "gdal")
+    served.trouble = lambda request, reply: Reply(b"", 500) if is_eastern(request) else reply
+    assert "QGIS cannot read it" in served.read()
+    served.trouble = lambda request, reply: reply
+    assert served.read() == "" and served.is_exact()
