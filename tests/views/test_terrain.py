@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opencity.views.terrain import ground_level, slope_degrees
+from opencity.views.terrain import ground_at_feet, ground_level, slope_degrees
 
 ROWS, COLUMNS = np.indices((240, 260), np.float32)
 
@@ -41,6 +41,15 @@ def test_what_was_not_seen_stays_so_and_a_pit_pulls_no_ground_down():
     assert np.nanmax(surface - ground) < 0.01
     assert np.isnan(ground_level(surface[:50, :70], 1)).all()
     assert ground_level(np.ones((1, 1), np.float32), 1) == 1
+
+
+def test_buildings_alone_stand_on_the_feet_of_their_walls_but_land_with_a_skirt_does_not():
+    ground = 30 + COLUMNS / 20
+    roofs = np.where((ROWS % 40 < 20) & (COLUMNS % 50 < 30), ground + 9, np.nan)
+    feet = np.where(np.isfinite(roofs), ground, np.inf)
+    assert np.nanmax(np.abs(roofs - ground_at_feet(roofs, feet, 1) - 9)) < 0.6
+    assert ground_at_feet(roofs, np.full_like(roofs, np.inf), 1) is None
+    assert ground_at_feet(ground, ground - 10, 1) is None
 
 
 @pytest.mark.parametrize("cell", [0.5, 1, 4])

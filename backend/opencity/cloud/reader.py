@@ -1,12 +1,12 @@
 """Opening a finished cloud."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -138,12 +138,13 @@ def cloud_folder(path: PathLike) -> Path:
 
 
 def cloud_dependencies(
-    path: PathLike, outputs: Sequence[Path], moved_to: PathLike | None = None, surface: PathLike | None = None
+    path: PathLike, outputs: Sequence[Path], moved: Mapping[str, PathLike] | None = None
 ) -> Iterator[Path]:
     """Yield the files and folders that a cloud needs, as far as `outputs` could spoil them.
 
     A source's tiles, textures and sidecars are known only once it is opened. That takes time, so it is done
-    only if an output would replace something other than an earlier result.
+    only if an output would replace something other than an earlier result. `moved` says where the source and
+    its rasters are now, by their options.
     """
     folder = cloud_folder(path)
     manifest = read_manifest(folder)
@@ -154,12 +155,12 @@ def cloud_dependencies(
     for name in filterfalse(is_url, (origin.path, *origin.options.rasters.values())):
         yield from dataset_files(on_disk(name))
     at_risk = [output for output in outputs if not is_free(output)]
-    if at_risk and not is_url(moved_to or origin.path):
+    rasters: dict[str, Any] = {option: os.fspath(name) for option, name in (moved or {}).items()}
+    source = rasters.pop("source", origin.path)
+    if at_risk and not is_url(source):
         from opencity.sources.opening import read_source
 
-        source = moved_to or origin.path
-        heights = surface or origin.options.surface
-        options = replace(origin.options, surface=os.fspath(heights) if heights else None, skip_missing=True)
+        options = replace(origin.options, **rasters, skip_missing=True)
         try:
             yield from read_source(source, options, origin.resolution).files
         except OpenCityError:

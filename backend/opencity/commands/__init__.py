@@ -14,6 +14,7 @@ from opencity.io.names import on_disk, whole_name
 from opencity.io.outputs import check_output, is_free, together
 from opencity.options import Option, packaged
 from opencity.options.table import COMMANDS
+from opencity.options.table.building import MOVED_SOURCE
 from opencity.options.table.layers import NEW_RASTER
 from opencity.sources.model import SourceOptions
 
@@ -88,10 +89,8 @@ def _inputs(options: Mapping[str, Option], arguments: Arguments, outputs: Sequen
             if option.kind == "cloud":
                 from opencity.cloud.reader import cloud_dependencies
 
-                moved = (
-                    (arguments.get("source"), arguments.get("surface")) if name == "cloud" else (None, None)
-                )
-                yield from cloud_dependencies(value, outputs, *moved)
+                moved = {it.name: arguments[it.name] for it in MOVED_SOURCE if arguments.get(it.name)}
+                yield from cloud_dependencies(value, outputs, moved if name == "cloud" else None)
             elif option.kind in _FILE_KINDS:
                 yield from filter(
                     os.path.lexists, [on_disk(value)] if isinstance(value, str | os.PathLike) else []

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from opencity.cloud.reader import StoredCloud
 from opencity.geometry import Box
-from opencity.views.terrain import MARGIN_METRES, ground_level, slope_degrees
+from opencity.views.terrain import MARGIN_METRES, ground_at_feet, ground_level, interpolated, slope_degrees
 
 _TILE_METRES = 1024
 """The ground is found in squares that lie on multiples of this, whatever the cloud's chunks."""
@@ -67,7 +67,7 @@ class Heights:
         square = Box(*(_TILE_METRES * np.array([column, row, column + 1, row + 1])))
         edges = np.floor(np.divide(self._cloud.box.edges, _ALIGNMENT_METRES)) + np.array([0, 0, 1, 1])
         box = square.grown(MARGIN_METRES).clipped(Box(*(edges * _ALIGNMENT_METRES)))
-        surface = self._surface(box)
+        surface, lowest = self._surfaces(box)
         width = _BUMP_METRES / self._cell
         weight = np.maximum(ndimage.gaussian_filter(np.isfinite(surface).astype(np.float32), width), 1e-6)
 
@@ -76,10 +76,15 @@ class Heights:
 
         slope = _without_specks(slope_degrees(surface, self._cell))
         bumpiness = mean(np.abs(surface - mean(surface)))
-        return box, np.stack([ground_level(surface, self._cell), slope, bumpiness])
+        ground = ground_at_feet(surface, lowest, self._cell)
+        if ground is None:
+            ground = ground_level(surface, self._cell)
+        # A wall may stand in a cell beside those that have a top.
+        ground = interpolated(ground)
+        return box, np.stack([ground, slope, bumpiness])
 
-    def _surface(self, box: Box) -> np.ndarray:
-        """Return each cell's top point. A cell with none has its lowest, such as the foot of a wall."""
+    def _surfaces(self, box: Box) -> tuple[np.ndarray, np.ndarray]:
+        """Return the height of each cell's top point, or NaN, and of its lowest other one, or infinity."""
         shape = round((box.north - box.south) / self._cell), round((box.east - box.west) / self._cell)
         highest = np.full(shape, -np.inf, np.float32)
         lowest = np.full(shape, np.inf, np.float32)
@@ -89,8 +94,7 @@ class Heights:
                 positions = chunk.positions[inside & which]
                 places = np.ravel_multi_index(self._cells(positions, box), shape)
                 keep.at(cells.reshape(-1), places, positions[:, 2].astype(np.float32))
-        surface = np.where(np.isfinite(highest), highest, lowest)
-        return np.where(np.isfinite(surface), surface, np.nan)
+        return np.where(np.isfinite(highest), highest, np.nan), lowest
 
     def _cells(self, positions: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
         rows = (positions[:, 1] - box.south) / self._cell

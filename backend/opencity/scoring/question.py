@@ -27,7 +27,7 @@ _MOST_VALUE = 4
 
 @dataclass(frozen=True)
 class Example:
-    """A place that is, or is not, the thing. It holds no position, so it serves on any cloud."""
+    """A place that is, or is not, the thing. It serves on any cloud of the same model."""
 
     is_yes: bool
     fine: list[float]

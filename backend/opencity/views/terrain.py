@@ -19,6 +19,11 @@ _WIDEST_METRES = 120
 """A roof that is wider than this in every direction is taken for ground."""
 _LEAST_STEP = 0.3
 _TREND_METRES = 15
+_WALL_METRES = 1.5
+_WALLED_SHARE = 0.6
+_FEET_METRES = 8
+_DEEPEST_METRES = 40
+"""This is the most area for each metre of outline that buildings have. Land with a skirt has more."""
 _PIT_METRES = 3
 """A single cell that lies this far below its neighbours is a flaw of the mesh."""
 
@@ -44,6 +49,23 @@ def ground_level(surface: np.ndarray, cell_size: float) -> np.ndarray:
     trend = ndimage.gaussian_filter(_filtered(lowest, size, _LENIENT), _TREND_METRES / size, mode="nearest")
     ground = trend + _filtered(lowest - trend, size, _STRICT)
     return np.minimum(_enlarged(ground, factor, surface.shape), surface)
+
+
+def ground_at_feet(surface: np.ndarray, lowest: np.ndarray, cell_size: float) -> np.ndarray | None:
+    """Return the ground between the feet of the walls if `surface` holds buildings alone, and else None.
+
+    Such a surface comes in narrow pieces with walls nearly all round. `lowest` has the lowest point below the
+    surface in each cell, or infinity.
+    """
+    seen = np.isfinite(surface)
+    rim = seen & ~ndimage.binary_erosion(seen)
+    feet = ndimage.minimum_filter(lowest, 3)
+    walled = rim & (surface - feet > _WALL_METRES)
+    if walled.sum() <= _WALLED_SHARE * rim.sum() or cell_size * seen.sum() > _DEEPEST_METRES * rim.sum():
+        return None
+    # Beside a canopy the nearest wall that reaches the ground is some metres away.
+    feet = ndimage.minimum_filter(feet, 2 * round(_FEET_METRES / cell_size) + 1)
+    return np.minimum(interpolated(np.where(walled, feet, np.nan)), surface)
 
 
 def slope_degrees(surface: np.ndarray, cell_size: float) -> np.ndarray:
@@ -74,10 +96,10 @@ def _filtered(surface: np.ndarray, cell_size: float, tolerance: _Tolerance) -> n
         )
         former = np.where(unseen, np.nan, opened)
     # The feet of walls are no ground either.
-    return _interpolated(np.where(ndimage.binary_dilation(stands), np.nan, surface))
+    return interpolated(np.where(ndimage.binary_dilation(stands), np.nan, surface))
 
 
-def _interpolated(values: np.ndarray) -> np.ndarray:
+def interpolated(values: np.ndarray) -> np.ndarray:
     """Fill the NaN cells smoothly, from ever coarser means of the others."""
     unknown = np.isnan(values)
     if not unknown.any() or unknown.all():
@@ -85,7 +107,7 @@ def _interpolated(values: np.ndarray) -> np.ndarray:
     blocks = _blocks(values, 2)
     with np.errstate(invalid="ignore"):
         coarse = np.nansum(blocks, axis=(1, 3)) / np.isfinite(blocks).sum(axis=(1, 3), dtype=np.float32)
-    filled = np.where(unknown, _enlarged(_interpolated(coarse), 2, values.shape), values)
+    filled = np.where(unknown, _enlarged(interpolated(coarse), 2, values.shape), values)
     for _ in range(3):
         filled = np.where(unknown, ndimage.uniform_filter(filled, 3, mode="nearest"), values)
     return filled
