@@ -153,9 +153,10 @@ class Chunk:
         total = np.zeros((weights.shape[0], self._manifest.model.dimensions), np.float32)
         start = 0
         for regions in self._regions:
-            own = on_regions[:, start : start + len(regions.embeddings)].tocsr()
-            start += len(regions.embeddings)
-            if len(touched := np.flatnonzero(np.diff(own.indptr))):
+            first, start = start, start + len(regions.embeddings)
+            if on_regions.indptr[first] < on_regions.indptr[start]:
+                own = on_regions[:, first:start].tocsr()
+                touched = np.flatnonzero(np.diff(own.indptr))
                 total[touched] += regions.embeddings.mix(own[touched])
         return total
 
@@ -169,7 +170,7 @@ class Chunk:
         for row, share in zip(rows, shares, strict=True):
             patches = np.flatnonzero(row >= 0)
             to_rows = sparse.csr_array((np.ones(len(patches), np.float32), (patches, row[patches])), shape)
-            result += weights @ sparse.diags_array(share) @ links @ to_rows
+            result += weights.multiply(share).tocsr() @ links @ to_rows
         return result.tocsc()
 
     def _lift(self, on_patches: np.ndarray, present: np.ndarray) -> np.ndarray:
@@ -191,12 +192,17 @@ class Chunk:
     @lazy
     def _links(self) -> sparse.coo_array:
         """Return (n, the patches of all views) weights."""
-        sizes = np.array([regions.rows.shape[1] for regions in self._regions], np.int32)
+        sizes = self._sizes
         patches = self._read("patches")
         if (patches >= sizes.repeat(self._counts)).any():
             raise damaged(self._path, "it does not fit its views")
         columns = patches + (sizes.cumsum(dtype=np.int32) - sizes).repeat(self._counts)
         return sparse.coo_array((self._weights, (self._linked, columns)), (len(self), sizes.sum()))
+
+    @lazy
+    def _sizes(self) -> np.ndarray:
+        """Return each view's number of patches."""
+        return np.array([regions.rows.shape[1] for regions in self._regions], np.int32)
 
     @lazy
     def _regions(self) -> list[Regions]:

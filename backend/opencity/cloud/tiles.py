@@ -5,8 +5,9 @@ that one, and gets the same answer.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby, product
 
 import numpy as np
@@ -19,6 +20,7 @@ from opencity.cloud.manifest import ChunkEntry
 from opencity.cloud.reader import StoredCloud
 from opencity.cloud.view import Regions, load_regions
 from opencity.geometry import Box, Grid
+from opencity.io.arrays import load_arrays
 
 _TILE_METRES = 125
 """It divides the usual chunks, and a view of the map needs little beyond its own edges."""
@@ -104,17 +106,6 @@ class Tile(Chunk):
 
 
 @dataclass(frozen=True)
-class _Cut:
-    """The tiles of one chunk, by name."""
-
-    tiles: dict[str, TilePoints]
-
-    @property
-    def nbytes(self) -> int:
-        return sum(tile.nbytes for tile in self.tiles.values())
-
-
-@dataclass(frozen=True)
 class TiledCloud(StoredCloud):
     """The top surfaces of `whole`, whose points must lie on a lattice."""
 
@@ -135,15 +126,14 @@ class TiledCloud(StoredCloud):
         return cloud.memory.lasting("tiles", make)
 
     def chunk(self, entry: ChunkEntry) -> Chunk:
-        name = chunk_name(entry)
-        points = self.memory.recent(("tiles", name), lambda: self._cut(self.whole[name])).tiles[entry.name]
+        points = self.memory.recent(entry.name, lambda: self._cut(self.whole[chunk_name(entry)])[entry.name])
         return Tile(self, entry, points, [self._regions(key) for key in points.views])
 
-    def hold(self, area: Box) -> None:
-        """Keep the tiles in `area` in memory, however much is read elsewhere."""
+    def hold(self, area: Box, values: Hashable) -> None:
+        """Keep the tiles in `area` in memory, and their views' `values`, however much is read elsewhere."""
         tiles = self.chunks(area)
-        chunks = [("tiles", chunk_name(entry)) for entry in tiles.entries]
-        self.memory.hold([*chunks, *(key for tile in tiles for key in tile.views)])
+        views = {key for tile in tiles for key in tile.views}
+        self.memory.hold([*(it.name for it in tiles.entries), *views, *((values, key) for key in views)])
 
     def runs(self, entries: Sequence[ChunkEntry]) -> list[Sequence[ChunkEntry]]:
         """The tiles of one chunk share its file and most of their views."""
@@ -155,9 +145,16 @@ class TiledCloud(StoredCloud):
     def _regions(self, key: str) -> Regions:
         return self.memory.recent(key, lambda: load_regions(self.manifest.view_path(self.path, key)))
 
-    def _cut(self, entry: ChunkEntry) -> _Cut:
+    def _patch_count(self, key: str) -> int:
+        """Most of a chunk's views may lie beyond what is asked for, so they are not loaded for this."""
+        if key in self.memory:
+            return self._regions(key).rows.shape[1]
+        return load_arrays(self.manifest.view_path(self.path, key), ["rows"])["rows"].shape[1]
+
+    def _cut(self, entry: ChunkEntry) -> dict[str, TilePoints]:
+        """Return all tiles of a chunk by name, and keep them."""
         chunk = super().chunk(entry)
-        chunk._regions = [self._regions(key) for key in chunk.views]
+        chunk._sizes = np.array([self._patch_count(key) for key in chunk.views], np.int32)
         top = np.flatnonzero(chunk.top)
         columns, rows = np.floor(chunk.positions.T[:2].take(top, axis=1)).astype(np.int64)
         links = chunk._links.tocsr()
@@ -180,7 +177,7 @@ class TiledCloud(StoredCloud):
                 chunk.view_count[points].astype(np.uint8),
                 *_own_views(chunk, links[points]),
             )
-        return _Cut(tiles)
+        return {name: self.memory.recent(name, partial(tiles.__getitem__, name)) for name in tiles}
 
 
 def tile_entries(entry: ChunkEntry, metres: int) -> list[ChunkEntry]:
@@ -202,7 +199,7 @@ def chunk_name(tile: ChunkEntry) -> str:
 
 def _own_views(chunk: Chunk, links: sparse.csr_array) -> tuple[list[str], sparse.csr_array]:
     """Return the views that some of a chunk's `links` lead to, and the shares of those views' patches."""
-    sizes = np.array([regions.rows.shape[1] for regions in chunk._regions], np.int32)
+    sizes = chunk._sizes
     view = np.arange(len(sizes), dtype=np.int32).repeat(sizes)[links.indices]
     is_used = np.bincount(view, minlength=len(sizes)) > 0
     left_out = (sizes * ~is_used).cumsum(dtype=np.int32)

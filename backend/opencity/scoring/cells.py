@@ -1,16 +1,14 @@
 """From values at a cloud's points to their means by cell, with small gaps interpolated."""
 
 import math
-import tempfile
 import threading
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
-from pathlib import Path
-from typing import Any
+from typing import Self
 
 import numpy as np
 from rasterio.windows import Window, union
@@ -19,24 +17,23 @@ from opencity.cloud.chunk import Chunk
 from opencity.cloud.manifest import ChunkEntry
 from opencity.cloud.reader import Chunks, StoredCloud, cloud_dependencies
 from opencity.geometry import Box, Grid
-from opencity.io.outputs import writing
 from opencity.io.raster import BLOCK, CLASSES_TAG, Raster
+from opencity.io.spool import Spool, Spooled
 from opencity.reporting import Reporter
 from opencity.resources import bounded_thread_map
 
 PointValues = Callable[[Chunk], np.ndarray]
 """It returns a chunk's values (points,) or (points, k), NaN where there is none. Threads call it at once."""
 
-_BYTES_IN_MEMORY = 48 << 20
 _RUNS_AHEAD = 3
 
 
 @dataclass(frozen=True)
 class _Sums:
-    """A chunk's sums (rows, layers, columns), or where they start in the file, and the range of its means."""
+    """A chunk's sums (rows, layers, columns), and the range of its means."""
 
     window: Window
-    cells: np.ndarray | int
+    cells: np.ndarray | Spooled
     lowest: float
     highest: float
 
@@ -64,7 +61,8 @@ class CellMeans:
         """A cell's value depends on the points within so many cells."""
         self._stored: dict[str, _Sums | None] = {}
         self._lock = threading.Lock()
-        self._bytes = 0
+        self._whole = Window(0, 0, self.grid.width, self.grid.height)
+        self._spool = Spool()
 
     def raster(
         self,
@@ -123,6 +121,12 @@ class CellMeans:
                 found |= blocks_in(self.clipped(sums.window, margin), side)
         return found
 
+    def within(self, window: Window) -> Self:
+        """Return these means as if the cloud ended at `window`, which saves the margin round it."""
+        part = copy(self)
+        part._whole = window
+        return part
+
     def block(self, row: int, column: int, side: int) -> Window:
         """Return the cells of one block."""
         return self.clipped(Window(column * side, row * side, side, side))
@@ -148,36 +152,15 @@ class CellMeans:
         for stored in filter(None, (self._stored[entry.name] for entry in entries)):
             if shared := _shared(stored.window, window):
                 rows, columns = slices_in(shared, stored.window)
-                total[:, *slices_in(shared, window)] += self._rows(stored, rows)[..., columns].swapaxes(0, 1)
+                with self._lock:
+                    sums = stored.cells[rows]
+                total[:, *slices_in(shared, window)] += sums[..., columns].swapaxes(0, 1)
         return total
-
-    def _rows(self, stored: _Sums, rows: slice) -> np.ndarray:
-        if not isinstance(stored.cells, int):
-            return stored.cells[rows]
-        sums = np.empty((rows.stop - rows.start, self._layers, stored.window.width), np.float32)
-        with self._lock:
-            self._file.seek(stored.cells + rows.start * sums[0].nbytes)
-            self._file.readinto(sums.data)
-        return sums
 
     def _store(self, sums: _Sums) -> _Sums:
         self.lowest = min(self.lowest, sums.lowest)
         self.highest = max(self.highest, sums.highest)
-        cells = np.asarray(sums.cells)
-        self._bytes += cells.nbytes
-        if self._bytes <= _BYTES_IN_MEMORY:
-            return sums
-        with writing(Path(tempfile.gettempdir())):
-            start = self._file.seek(0, 2)
-            self._file.write(cells.tobytes())
-            self._file.flush()
-        return replace(sums, cells=start)
-
-    @cached_property
-    def _file(self) -> Any:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
+        return replace(sums, cells=self._spool.keep(np.asarray(sums.cells)))
 
     def _sum_by_cell(self, chunk: Chunk) -> _Sums | None:
         if not len(chunk):
@@ -196,10 +179,9 @@ class CellMeans:
 
     def clipped(self, window: Window | None = None, margin: int = 0) -> Window:
         """Return the part of `window`, wider by `margin` cells, that lies on the grid, or else all of it."""
-        whole = Window(0, 0, self.grid.width, self.grid.height)
-        column, row, width, height = (window or whole).flatten()
+        column, row, width, height = (window or self._whole).flatten()
         wider = Window(column - margin, row - margin, width + 2 * margin, height + 2 * margin)
-        return _shared(wider, whole) or Window(0, 0, 0, 0)
+        return _shared(wider, self._whole) or Window(0, 0, 0, 0)
 
 
 def window_of(grid: Grid, box: Box) -> Window | None:

@@ -13,6 +13,7 @@ from opencity.cloud.pooling import Pooling
 from opencity.cloud.reader import StoredCloud
 from opencity.cloud.tiles import TiledCloud
 from opencity.cloud.view import Regions
+from opencity.geometry import Box
 from opencity.io.outputs import PathLike
 from opencity.options import packaged
 from opencity.reporting import Reporter
@@ -164,6 +165,10 @@ class Evidence:
             return values
 
         return of_chunk
+
+    def hold(self, area: Box) -> None:
+        """Keep in memory what the next example or phrase needs in `area`."""
+        TiledCloud.of(self.cloud).hold(area, self._name)
 
     def peaks(self, shapes: np.ndarray, radius: float, reporter: Reporter) -> tuple[np.ndarray, np.ndarray]:
         """Return the highest evidence on each shape, and where (shapes, 2) that is.

@@ -13,7 +13,7 @@ from opencity.geometry import Grid
 from opencity.resources import bounded_thread_map
 from opencity.scoring.cells import CellMeans
 from opencity.scoring.evidence import Evidence
-from opencity.scoring.outlines import SMALL_HOLE, heights, speaks_against
+from opencity.scoring.outlines import HOLE_STEP, SMALL_HOLE, heights, speaks_against
 from opencity.scoring.verdicts import rejected
 
 
@@ -41,9 +41,9 @@ def sketch(means: CellMeans, window: Window, asked: Evidence, least: float, min_
     cell_area = means.grid.cell_size**2
     inside = heights(extent, means.grid.cell_size) > 0
     holes, count = ndimage.label(~inside)
-    is_real = np.zeros(count + 1, bool)
-    is_real[holes[speaks_against(extent)]] = True
-    is_real &= np.bincount(holes.ravel(), minlength=count + 1) * cell_area >= SMALL_HOLE
+    step = max(round(HOLE_STEP / means.grid.cell_size), 1)
+    against = holes[::step, ::step][speaks_against(extent[::step, ::step])]
+    is_real = np.bincount(against, minlength=count + 1) * step**2 * cell_area >= SMALL_HOLE
     is_real[np.concatenate([holes[0], holes[-1], holes[:, 0], holes[:, -1]])] = True
     is_real[0] = False
     labels, count = ndimage.label(~is_real.take(holes))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -49,12 +50,20 @@ def read_vocabulary(path: PathLike) -> list[str]:
 
 def vocabulary(more_lines: Sequence[str] = (), subject: object = "--vocabulary") -> list[Thing]:
     """Return the built-in things and those of `more_lines`, which messages call `subject`."""
-    things: dict[tuple[str, ...], Thing] = {}
-    _add(
-        things, files("opencity.options").joinpath("data/things.txt").read_text("utf-8").splitlines(), subject
-    )
+    things = dict(_built_in())
     _add(things, more_lines, subject)
     return list(things.values())
+
+
+@cache
+def _built_in() -> dict[tuple[str, ...], Thing]:
+    things: dict[tuple[str, ...], Thing] = {}
+    _add(
+        things,
+        files("opencity.options").joinpath("data/things.txt").read_text("utf-8").splitlines(),
+        "things.txt",
+    )
+    return things
 
 
 def _add(things: dict[tuple[str, ...], Thing], lines: Iterable[str], subject: object) -> None:

@@ -13,7 +13,6 @@ from opencity.analysis.viewing.screen import Screen
 from opencity.analysis.viewing.wide import growing, overview_note, scored_blocks
 from opencity.cloud.overview import CELL_METRES, Overview
 from opencity.cloud.reader import StoredCloud
-from opencity.cloud.tiles import TiledCloud
 from opencity.geometry import Box
 from opencity.io.burning import burn
 from opencity.options.table.asking import MIN_AREA
@@ -122,7 +121,7 @@ class Answer:
         quick = self._sketched(self._means, screen, reporter)
         if not (self._outlined and screen.box.clipped(self._outlined) == screen.box):
             yield replace(quick, doubt="The outlines are being drawn.", is_last=False)
-        TiledCloud.of(self.evidence.cloud).hold(screen.box)
+        self.evidence.hold(screen.box)
         exact = self._with_outlines(quick, self.finds(screen.box, reporter), screen)
         self._outlined = screen.box
         yield exact
@@ -138,8 +137,8 @@ class Answer:
         seen = screen.blank()
         candidates = [np.empty((2, 0))]
         least = min(LEAST_CONFIDENCE, self.evidence.question.threshold)
-        for window in scored_blocks(means, screen, reporter):
-            found = sketch(means, window, self.evidence, least, MIN_AREA.default)
+        for part, window in scored_blocks(means, screen, reporter):
+            found = sketch(part, window, self.evidence, least, MIN_AREA.default)
             screen.paint(percents, found.percents, means.grid, window, highest=True)
             screen.paint(seen, found.seen.view(np.uint8), means.grid, window, highest=False)
             candidates.append(np.array([found.confidence, found.areas]))

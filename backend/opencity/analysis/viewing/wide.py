@@ -46,12 +46,13 @@ def growing(overview: Overview, screen: Screen, reporter: Reporter) -> Iterator[
         yield overview, 1
 
 
-def scored_blocks(means: CellMeans, screen: Screen, reporter: Reporter) -> Iterator[Window]:
-    """Yield the blocks of cells in view, each once it is scored."""
+def scored_blocks(means: CellMeans, screen: Screen, reporter: Reporter) -> Iterator[tuple[CellMeans, Window]]:
+    """Yield the blocks of cells in view, each once it is scored, with means that end at its edge."""
     window = window_of(means.grid, screen.box)
     for block in subdivide(window, _SIDE, _SIDE) if window else ():
-        means.score([block], reporter)
-        yield block
+        part = means.within(block)
+        part.score([block], reporter)
+        yield part, block
 
 
 def overview_note(share: float) -> str:
