@@ -155,12 +155,14 @@ def cloud_dependencies(
     for name in filterfalse(is_url, (origin.path, *origin.options.rasters.values())):
         yield from dataset_files(on_disk(name))
     at_risk = [output for output in outputs if not is_free(output)]
-    rasters: dict[str, Any] = {option: os.fspath(name) for option, name in (moved or {}).items()}
+    rasters = {option: os.fspath(name) for option, name in (moved or {}).items()}
     source = rasters.pop("source", origin.path)
     if at_risk and not is_url(source):
         from opencity.sources.opening import read_source
 
-        options = replace(origin.options, **rasters, skip_missing=True)
+        named = origin.options.rasters | rasters
+        local: dict[str, Any] = {option: None if is_url(name) else name for option, name in named.items()}
+        options = replace(origin.options, **local, skip_missing=True)
         try:
             yield from read_source(source, options, origin.resolution).files
         except OpenCityError:
