@@ -6,18 +6,22 @@ import struct
 from contextlib import suppress
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opencity import OpenCityError
 from opencity.sources.gltf import accessors
+from opencity.sources.i3s import geometry as i3s_geometry
+from opencity.sources.i3s import nodes as i3s_nodes
 from opencity.sources.models import obj_text
 from opencity.sources.models import ply as ply_reader
 from opencity.sources.place import sidecars
 from opencity.sources.tiles import content as tile_content
 from opencity.sources.tiles import implicit, tree
 from sources import test_dialects as dialects
+from sources import test_i3s as i3s
 from sources import writers as w
 from sources.scene import meshes, opened
 from sources.test_ortho import tiles, vrt
@@ -80,6 +84,21 @@ def changed_glb(change):
     return write
 
 
+def scene_layer(version, packaged=False):
+    """One node with regions and tints. A saved service is not gzipped, so the damage reaches the readers."""
+
+    def write(folder):
+        node = i3s.soup(images={"png": i3s.texture(1)}, factor=(0.5, 1, 1))
+        node.vertices = i3s.in_crs(4326, node.vertices)
+        node.regions = np.tile([0, 0, 0.5, 1], (len(node.uv), 1))
+        node.uv *= 2
+        heights = {"heightModelInfo": {"heightUnit": "meter"}, "elevationInfo": {"offset": 1, "unit": "foot"}}
+        layer = i3s.Layer(i3s.Node(children=[node]), version, **heights)
+        return layer.slpk(folder / "a.slpk") if packaged else layer.folder(folder / "layer", packaged=False)
+
+    return write
+
+
 def load_or_refuse(path):
     with suppress(OpenCityError):
         meshes(opened(path))
@@ -134,6 +153,10 @@ def with_odd_bytes(sound, random):
         (ply("ascii"), "*.ply"),
         (ply("binary_little_endian"), "*.ply"),
         (lambda folder: vrt(tiles(folder) / "a.vrt"), "*.vrt"),
+        (scene_layer("1.6"), "geometries/0/*"),
+        (scene_layer("1.7"), "geometries/0/*"),
+        (scene_layer("1.8"), "geometries/1/*"),
+        (scene_layer("1.8", packaged=True), "*.slpk"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -171,6 +194,11 @@ def with_odd_value(content, random):
         (dialects.implicit_quadtree, "tileset.json"),
         (dialects.glb_1_with_cesium_rtc, "*.glb"),
         (dialects.gltf_with_its_files_beside_it, "*.gltf"),
+        (scene_layer("1.6"), "layer/index.json"),
+        (scene_layer("1.6"), "nodes/1/index.json"),
+        (scene_layer("1.6"), "shared/index.json"),
+        (scene_layer("1.7"), "layer/index.json"),
+        (scene_layer("1.8"), "nodepages/0/*"),
         *(
             (changed_glb(change), "*.glb")
             for change in (
@@ -202,6 +230,8 @@ def test_wrong_values_in_sound_json(folder, write, pattern):
         (dialects.composite, tree, "_uris"),
         (dialects.implicit_quadtree, implicit, "_bits"),
         (changed_glb(dialects.sparse), accessors, "_strided"),
+        (scene_layer("1.6"), i3s_nodes, "_pixels"),
+        (scene_layer("1.8"), i3s_geometry, "_real"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

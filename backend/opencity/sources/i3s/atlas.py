@@ -109,8 +109,7 @@ def _piece(atlas: Atlas, region: np.ndarray, tint: np.ndarray, wrap: tuple[Wrap,
     size = np.array(atlas.size)
     low = np.minimum((region[:2] * size).round(), size - 1).astype(int)
     high = np.clip((region[2:] * size).round(), low + 1, size).astype(int)
-    left, top, right, bottom = (*low.tolist(), *high.tolist())
-    window = left, top, right, bottom
+    window = int(low[0]), int(low[1]), int(high[0]), int(high[1])
     return _Piece(atlas.texture.file, wrap=wrap, atlas=atlas, window=window, tint=tuple(tint.tolist()))
 
 

@@ -39,7 +39,8 @@ def surveyed(
         record = {}
         for key in reporter.track(meshes, "Reading nodes"):
             mesh, volume = meshes[key]
-            if trusted and mesh.triangles:
+            extent: Extent | None
+            if trusted and mesh.triangles and mesh.geometry_file:
                 extent = Extent(_stated_box(volume, position), mesh.triangles)
             else:
                 extent = measured(mesh, position)
