@@ -49,7 +49,7 @@ REMEDIES = {
     "orthophoto with --surface.",
     "3D Tiles in SQLite": "Convert it to a folder or .3tz with 3d-tiles-tools.",
     "FBX, COLLADA or 3MX": f"{_EXPORT}.",
-    "ECW or MrSID": "Open it in QGIS and save it as a GeoTIFF.",
+    "ECW or MrSID": "In QGIS, choose it as the orthophoto. For the command line, save it as a GeoTIFF there.",
     "RAR, 7z or tar": "Unpack it, and choose the folder.",
 }
 UNREAD_BY_SUFFIX = {
