@@ -54,7 +54,7 @@ class Plan:
         sizes = tr("{:.2f} m a pixel, and up to {:,} MB of pictures").format(self.grid.metres, self.megabytes)
         if not self.requests:
             return tr("QGIS reads {} at {}.").format(name, sizes)
-        return tr("Reading {} takes about {:,} requests, at {}.").format(name, self.requests, sizes)
+        return tr("Requests to read {}: about {:,}, at {}.").format(name, self.requests, sizes)
 
 
 class Reading:

@@ -156,7 +156,7 @@ def test_the_pictures_are_the_services_pixels_though_each_first_try_fails(serve,
 def test_the_number_of_requests_is_told_and_none_is_too_large(serve, kind):
     served = serve(kind, largest=300)
     assert served.read() == ""
-    told = int(served.log.partition("takes about ")[2].split()[0])
+    told = int(served.log.partition(": about ")[2].split(",")[0])
     assert told <= len(served.asked) <= told + 2  # Two are samples.
     before = len(served.asked)
     assert served.read() == "" and len(served.asked) == before

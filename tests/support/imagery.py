@@ -84,13 +84,14 @@ class Imagery:
             self.bands = np.concatenate([file.read((1, 2, 3)), file.dataset_mask()[None]])
             self.crs, self.transform, self.bounds = file.crs, file.transform, tuple(file.bounds)
         self.deepest, self.largest, self.finest = deepest, largest, finest
+        self.code = f"EPSG:{self.crs.to_epsg()}"
         self.resampling = Resampling[resampling]
         self.corner = self.bounds[0] - 999.8, self.bounds[3] + 1000.6
 
     def __call__(self, request):
         address = urlsplit(request.path)
         query = {name.lower(): value for name, value in parse_qsl(address.query)}
-        names = {"root": f"http://{request.headers['Host']}", "crs": self.crs.to_string()}
+        names = {"root": f"http://{request.headers['Host']}", "crs": self.code}
         if tile := re.search(r"/(xyz|wmts|tile)/(\d+)/(-?\d+)/(-?\d+)", address.path):
             return self.tile(tile[1], *map(int, tile.groups()[1:]), address.path.endswith(".jpg"))
         if "bbox" in query:
@@ -130,38 +131,22 @@ class Imagery:
             error = b'<ServiceExceptionReport><ServiceException code="InvalidSize"/></ServiceExceptionReport>'
             return Reply(error, 200, XML)
         bounds = [float(value) for value in query["bbox"].split(",")]
-        pixels = self._drawn(query.get("crs", self.crs), bounds, width, height)
+        pixels = self._drawn(query.get("crs", self.code), bounds, width, height)
         return _picture(pixels * ((bounds[2] - bounds[0]) / width >= self.finest), "jp" in query["format"])
 
     def tile(self, kind, level, first, second, is_jpeg=False):
-        if kind == "xyz":
-            crs, (west, north), side, column, row = (
-                "EPSG:3857",
-                (-EDGE, EDGE),
-                2 * EDGE / 2**level,
-                first,
-                second,
-            )
-        else:
-            crs, (west, north), side, column, row = (
-                self.crs,
-                self.corner,
-                256 * WMTS_SIZES[level],
-                second,
-                first,
-            )
-        bounds = (
-            west + column * side,
-            north - (row + 1) * side,
-            west + (column + 1) * side,
-            north - row * side,
-        )
+        is_xyz = kind == "xyz"
+        crs = "EPSG:3857" if is_xyz else self.code
+        side = 2 * EDGE / 2**level if is_xyz else 256 * WMTS_SIZES[level]
+        west = first * side - EDGE if is_xyz else self.corner[0] + second * side
+        north = EDGE - second * side if is_xyz else self.corner[1] - first * side
+        bounds = west, north - side, west + side, north
         pixels = self._drawn(crs, bounds, 256, 256)
         return _picture(pixels, is_jpeg) if pixels[3].any() and level <= self.deepest else Reply(b"", 404)
 
     def _drawn(self, crs, bounds, width, height):
         pixels = np.zeros((4, height, width), np.uint8)
-        west, south, east, north = transform_bounds(crs, self.crs, *bounds)
+        west, south, east, north = bounds if crs == self.code else transform_bounds(crs, self.crs, *bounds)
         if (
             west < self.bounds[2]
             and east > self.bounds[0]
