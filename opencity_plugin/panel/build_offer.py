@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 
-from qgis.core import QgsCsException, QgsRasterLayer, QgsReferencedRectangle
+from qgis.core import QgsCsException, QgsMapLayer, QgsRasterLayer, QgsReferencedRectangle, QgsTiledSceneLayer
 from qgis.PyQt.QtCore import QEvent
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QFrame, QPushButton
@@ -35,7 +35,7 @@ class BuildOffer(QFrame):
         self.title = text(bold=True)
         self.details = hint()
         self.button = QPushButton(QIcon(str(ICON)), tr("Build the cloud"))
-        self.progress = RunView(box(column(self.details, self.button)), workspace.noted.emit)
+        self.progress = RunView(box(column(self.details, self.button)), workspace)
         self.setFrameShape(QFrame.Shape.StyledPanel)
         self.setLayout(column(self.title, self.progress))
         self._rested = delayed(self, _RESTING_MILLISECONDS, self._inspect)
@@ -56,16 +56,18 @@ class BuildOffer(QFrame):
     def hideEvent(self, event: QEvent) -> None:
         self._stop_inspecting()
 
-    def _layer(self) -> QgsRasterLayer | None:
-        """Return the active layer if it is a raster, and else the topmost raster on the map."""
+    def _layer(self) -> QgsMapLayer | None:
+        """Return the active layer if it is a raster or a scene, and else the topmost such on the map."""
         layers = [self.workspace.iface.activeLayer(), *self.workspace.canvas.layers()]
-        rasters = (it for it in layers if isinstance(it, QgsRasterLayer) and it.isValid())
-        return next((it for it in rasters if it is not self.workspace.live.layer), None)
+        sources = (
+            it for it in layers if isinstance(it, (QgsRasterLayer, QgsTiledSceneLayer)) and it.isValid()
+        )
+        return next((it for it in sources if it is not self.workspace.live.layer), None)
 
-    def _in_view(self, layer: QgsRasterLayer) -> Outputs | None:
+    def _in_view(self, layer: QgsMapLayer) -> Outputs | None:
         """Return the parameters for what the map shows of `layer`, or None if that is nothing."""
         canvas = self.workspace.canvas
-        source = {"ORTHOPHOTO": layer.id()}
+        source = {"ORTHOPHOTO" if isinstance(layer, QgsRasterLayer) else "SCENE": layer.id()}
         with suppress(QgsCsException):
             whole = self.workspace.to_map(layer.crs()).transformBoundingBox(layer.extent())
             if canvas.extent().contains(whole):
@@ -89,7 +91,7 @@ class BuildOffer(QFrame):
             self.title.setText(tr("Start with an orthophoto"))
             self.details.setText(tr("Add one to the map. For a 3D mesh, run “Build a cloud” in the toolbox."))
             return
-        self.title.setText(tr("Read “{}” once, to search it").format(layer.name()))
+        self.title.setText(tr("Prepare “{}” for searching").format(layer.name()))
         if source:
             self.details.setText(tr("Estimating the time…"))
             self._rested.start()
@@ -111,7 +113,7 @@ class BuildOffer(QFrame):
 
     def _show_time(self, found: Outputs) -> None:
         sentences = [
-            tr("The {area} in view take {time}, and {size} MB.").format(
+            tr("A cloud of the {area} in view takes {time} to build, and {size} MB.").format(
                 area=area_text(found["SQUARE_KM"] * 1e6),
                 time=_time_text(found["MINUTES"]),
                 size=number_text(found["MEGABYTES"]),
@@ -131,17 +133,20 @@ class BuildOffer(QFrame):
 
     def _build(self) -> None:
         """A layer always gets the same folder, so that a second build goes on from the first."""
-        source = self._source or {}
-        layer = self.workspace.project.mapLayer(source["ORTHOPHOTO"])
+        layer = self.workspace.project.mapLayer(self._layer_id())
         mark = hashlib.sha256(layer.source().encode(errors="replace")).hexdigest()[:4]
         cloud = self.workspace.home() / f"{file_stem(layer.name())}-{mark}{SUFFIX}"
-        run = Run("build", {**source, "OUTPUT": str(cloud)})
+        run = Run("build", {**(self._source or {}), "OUTPUT": str(cloud)})
         self.progress.start(run, lambda outputs: self._on_built(outputs["OUTPUT"]))
         run.failed.connect(self._update)
 
     def _on_removal(self, layer_ids: list[str]) -> None:
-        if self._source and self._source["ORTHOPHOTO"] in layer_ids:
+        if self._layer_id() in layer_ids:
             self._stop_inspecting()
+
+    def _layer_id(self) -> str:
+        source = self._source or {}
+        return source.get("ORTHOPHOTO") or source.get("SCENE", "")
 
 
 def _time_text(minutes: float) -> str:

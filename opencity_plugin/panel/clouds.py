@@ -13,6 +13,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QWidget
 
 from .. import settings
 from ..files import ICON
+from ..leftovers import open_raster
 from ..translation import tr
 from .link import Message
 from .widgets import caption, delayed, narrow, row, tool_button, tooltip
@@ -72,9 +73,21 @@ class CloudChooser(QWidget):
     def _take(self, path: str, zoom: bool, reply: Message) -> None:
         cloud = OpenCloud.of(path, reply)
         self.opening = None
-        if zoom and not (self.workspace.project.count() and self.workspace.view(cloud)):
+        is_blank = zoom and not self.workspace.project.count()
+        if is_blank or (zoom and not self.workspace.view(cloud)):
             self.workspace.zoom_to(cloud.bounds, cloud.crs)
         self.workspace.use(cloud)
+        if is_blank:
+            self._add_imagery(cloud.source)
+
+    def _add_imagery(self, source: str) -> None:
+        """Finds on an empty map cannot be judged."""
+        if Path(source).is_file() and (layer := open_raster(source)).isValid():
+            layer.setName(Path(source).stem)
+            self.workspace.project.addMapLayer(layer)
+        else:
+            advice = tr("The map has no imagery yet. Add an orthophoto, or render the mesh with the toolbox.")
+            self.workspace.noted.emit(advice)
 
     def _refuse(self, problem: str) -> None:
         self.opening = None

@@ -12,6 +12,7 @@ from .memory import CONDITIONS, Search
 from .widgets import box, caption, column, row
 
 _MOST = {"height": 1000, "slope": 90}
+_LEAST_PIXELS = 50
 _UNITS = {"height": " m", "slope": "°"}
 
 
@@ -79,6 +80,7 @@ def _limit(name: str) -> QgsDoubleSpinBox:
     limit.setClearValueMode(QgsDoubleSpinBox.ClearValueMode.MinimumValue, tr("any"))
     limit.clear()
     limit.setKeyboardTracking(False)
+    limit.setMinimumWidth(_LEAST_PIXELS)
     limit.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     if option := COMMANDS["find"].options.get(name):
         limit.setToolTip(tr(option.help))

@@ -58,7 +58,6 @@ class CoverPage(MapPage):
         classes = answer["classes"]
         self.teaching.retitle({it["name"]: f"{it['name']} {number_text(it['pct'] or 0)}%" for it in classes})
         self.result.setText(area_text(sum(it["area_m2"] for it in classes)))
-        self.scope.setText(tr("In this view") if answer["exact"] else tr("In this view, roughly"))
 
     def parameters(self) -> Outputs:
         workspace = self.workspace

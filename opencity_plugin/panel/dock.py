@@ -23,7 +23,7 @@ from .workspace import Workspace
 _SLOW_MILLISECONDS = 400
 """Work that is done sooner shows no sign of waiting."""
 _SET_UP_MILLISECONDS = 1000
-_WIDTH_IN_LETTERS = 46
+_WIDTH_IN_LETTERS = 50
 
 
 class Panel(QgsDockWidget):
@@ -55,7 +55,7 @@ class Panel(QgsDockWidget):
         self._is_open = False
         self.set_up_button.clicked.connect(self._open_set_up)
         self.tabs.currentChanged.connect(self._on_mode)
-        self.openedStateChanged.connect(self._on_opened)
+        self.visibilityChanged.connect(self._on_visibility)
         workspace.noted.connect(self._show_note)
         workspace.client.working.connect(self._show_work)
         workspace.cloud_changed.connect(self._show_offer)
@@ -73,18 +73,21 @@ class Panel(QgsDockWidget):
 
     def shut_down(self) -> None:
         """Take everything off the map, and end the runs and the backend."""
-        self._on_opened(False)
+        self.hide()
+        self._on_visibility(False)
         for part in (self.offer, *self.pages):
             part.stop()
-        self.workspace.client.close()
+        self.workspace.close()
 
     def sizeHint(self) -> QSize:
         return QSize(self.fontMetrics().averageCharWidth() * _WIDTH_IN_LETTERS, super().sizeHint().height())
 
-    def _on_opened(self, is_open: bool) -> None:
-        self._is_open = is_open
+    def _on_visibility(self, is_visible: bool) -> None:
+        """A panel behind another's tab, or in a minimized window, is still open."""
+        was_open = self._is_open
+        self._is_open = not self.isHidden()
         self._update()
-        if is_open:
+        if is_visible and not was_open:
             self.find.field.setFocus()
 
     def _update(self) -> None:
@@ -150,6 +153,7 @@ def _scrolling(*parts: QWidget) -> QWidget:
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setWidgetResizable(True)
     area.setWidget(content)
+    area.setVerticalOnly(True)
     return area
 
 

@@ -92,8 +92,6 @@ class FindPage(MapPage):
         percent = self.slider.value()
         count = answer["counts"][percent]
         self.result.setText(_found_text(count, answer["areas_m2"][percent]))
-        is_exact = answer["exact"] and not self._slid.isActive()
-        self.scope.setText(tr("In this view") if is_exact else tr("In this view, roughly"))
 
     def parameters(self) -> Outputs:
         workspace = self.workspace
@@ -165,9 +163,13 @@ class FindPage(MapPage):
         can_ask = bool(self.cloud and subject)
         self.teaching.edit(self.workspace.memory.examples_of(subject) if can_ask else None)
         self.review.setEnabled(can_ask)
-        if self.is_active:
-            self.workspace.live.paint(hits_palette(self.search.threshold))
+        self._paint()
         self.ask_anew()
+
+    def _paint(self) -> None:
+        """During a review the things keep their own colours."""
+        if self.is_active:
+            self.workspace.live.paint(hits_palette(self.search.threshold, not self.review.card.is_open))
 
     def _on_typing(self) -> None:
         phrase = self.field.text()
@@ -182,7 +184,7 @@ class FindPage(MapPage):
         self.threshold.setText(number_text(self.search.threshold, 2))
         self._slid.start()
         self.workspace.live.reveal()
-        self.workspace.live.paint(hits_palette(self.search.threshold))
+        self._paint()
         if self.answer:
             self.show_answer(self.answer)
 
@@ -199,6 +201,7 @@ class FindPage(MapPage):
     def _on_review(self, is_open: bool) -> None:
         self.workspace.memory.remember()
         self.tuning.setVisible(not is_open)
+        self._paint()
 
     def _fill_history(self) -> None:
         self.history.clear()

@@ -16,6 +16,9 @@ from .teaching import Teaching, yes_and_no
 from .widgets import area_text, box, column, number_text, row
 from .workspace import Workspace
 
+_LARGE_SQUARE_KM = 4
+"""The list for a whole cloud takes about a second a km², so a larger one is reviewed view by view."""
+
 
 class FindReview(QWidget):
     """After each verdict the list is asked for again, since one verdict may settle many finds or add some."""
@@ -41,6 +44,7 @@ class FindReview(QWidget):
         self.button.clicked.connect(self._begin)
         self.card.labelled.connect(self._on_verdict)
         self.card.ended.connect(self._on_end)
+        workspace.cloud_changed.connect(self._suit_cloud)
 
     def end(self) -> None:
         self.card.end()
@@ -48,14 +52,18 @@ class FindReview(QWidget):
     def leave(self) -> None:
         self.card.leave()
 
+    def _suit_cloud(self) -> None:
+        if cloud := self.workspace.cloud:
+            self.in_view.setChecked(cloud.square_km > _LARGE_SQUARE_KM)
+
     def _begin(self) -> None:
         if (cloud := self.workspace.cloud) is None:
             return
         self._view = self.workspace.view(cloud) if self.in_view.isChecked() else None
         self._teaching.put_down()
         self._closed.hide()
-        self.toggled.emit(True)
         self.card.begin(yes_and_no(), cloud.crs)
+        self.toggled.emit(True)
         if self.in_view.isChecked() and self._view is None:
             self.card.extend([])
         else:

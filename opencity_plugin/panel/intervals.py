@@ -31,7 +31,7 @@ class Intervals(QWidget):
         self.first = (self.first or self.classes) if classes else {}
         self._colours = colours
         self.setFixedHeight(len(classes) * self._row_height())
-        self.setAccessibleDescription("; ".join(f"{name} {_figures(it)}" for name, it in classes.items()))
+        self.setAccessibleDescription("; ".join(f"{name} {share_text(it)}" for name, it in classes.items()))
         self.update()
 
     def paintEvent(self, event: QEvent) -> None:
@@ -49,7 +49,7 @@ class Intervals(QWidget):
         share = self.classes[name]
         ink = self.palette().windowText().color()
         metrics = self.fontMetrics()
-        figures = _figures(share)
+        figures = share_text(share)
         room = self.width() - metrics.horizontalAdvance(figures) - _GAP_PIXELS
         line = QRectF(0, top, self.width(), metrics.height())
         painter.setPen(ink)
@@ -67,6 +67,7 @@ class Intervals(QWidget):
         painter.drawLine(QPointF(tick, top), QPointF(tick, top + _BAR_PIXELS))
 
 
-def _figures(share: Message) -> str:
+def share_text(share: Message) -> str:
+    """Return a share in percent, with its interval."""
     pct, low, high = (number_text(share[key], 1) for key in ("pct", "low", "high"))
     return f"{pct}% ({low} – {high})"

@@ -18,24 +18,25 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtGui import QColor
-from qgis.PyQt.QtXml import QDomDocument, QDomElement
+from qgis.PyQt.QtXml import QDomDocument
 
 from ..shared.options.palettes import HITS
 from ..translation import tr
+from .widgets import delayed
 
 Palette = Sequence[tuple[int, QColor]]
 """Each colour serves the values up to its number."""
 
 _RIM = 128
 _CLEAR = QColor(0, 0, 0, 0)
-_FILL_ALPHA = 70
+_FILL_ALPHA = 55
 
 
-def hits_palette(threshold: float) -> Palette:
-    """Return an outline and a faint fill for the finds that reach `threshold`."""
+def hits_palette(threshold: float, is_filled: bool) -> Palette:
+    """Return an outline, and perhaps a faint fill, for the finds that reach `threshold`."""
     below = round(100 * threshold) - 1
     fill = QColor(HITS[0])
-    fill.setAlpha(_FILL_ALPHA)
+    fill.setAlpha(_FILL_ALPHA * is_filled)
     return [(below, _CLEAR), (100, fill), (_RIM + below, _CLEAR), (_RIM + 100, QColor(HITS[-1]))]
 
 
@@ -56,10 +57,11 @@ class LiveLayer(QObject):
         self.project = project
         self._id = ""
         self._is_wanted = True
-        self._palette: Palette = []
+        self.palette: Palette = []
+        self._away: tuple[str, str, bool] | None = None
+        self._returning = delayed(self, 0, self._step_in)
         project.layerWillBeRemoved[str].connect(self._on_removal)
-        project.writeProject.connect(self._leave_out_of_tree)
-        project.writeMapLayer.connect(self._leave_out_of_layers)
+        project.writeProject.connect(self._step_out)
 
     @property
     def layer(self) -> QgsRasterLayer | None:
@@ -70,17 +72,21 @@ class LiveLayer(QObject):
         if raster and self._is_wanted:
             with QgsProject.blockDirtying(self.project):
                 self._load(raster, tr("{} (live)").format(title))
-            self.paint(self._palette)
+            self._restyle()
         if raster:
             _delete_older(Path(raster))
 
     def paint(self, palette: Palette) -> None:
         """Colour the map that is shown, and all later ones."""
-        self._palette = palette
+        if palette != self.palette:
+            self.palette = palette
+            self._restyle()
+
+    def _restyle(self) -> None:
         if (layer := self.layer) is None:
             return
         steps = QgsColorRampShader(0, 255, None, Qgis.ShaderInterpolationMethod.Discrete)
-        steps.setColorRampItemList([QgsColorRampShader.ColorRampItem(*step) for step in palette])
+        steps.setColorRampItemList([QgsColorRampShader.ColorRampItem(*step) for step in self.palette])
         shader = QgsRasterShader()
         shader.setRasterShaderFunction(steps)
         with QgsProject.blockDirtying(self.project):
@@ -97,6 +103,7 @@ class LiveLayer(QObject):
             node.setItemVisibilityChecked(is_visible)
 
     def remove(self) -> None:
+        self._away = None
         if self.layer is not None:
             with QgsProject.blockDirtying(self.project):
                 self.project.removeMapLayer(self._id)
@@ -105,6 +112,7 @@ class LiveLayer(QObject):
     def _load(self, raster: str, name: str) -> None:
         if (layer := self.layer) is not None:
             layer.setDataSource(raster, name, "gdal", QgsDataProvider.ProviderOptions())
+            layer.setLegend(None)
             return
         layer = QgsRasterLayer(raster, name, "gdal", QgsRasterLayer.LayerOptions(False))
         layer.setFlags(QgsMapLayer.LayerFlag.Removable)
@@ -118,18 +126,29 @@ class LiveLayer(QObject):
             self._id = ""
             self._is_wanted = False
 
-    def _leave_out_of_tree(self, document: QDomDocument) -> None:
-        nodes = document.elementsByTagName("layer-tree-layer")
-        for element in [nodes.at(place).toElement() for place in range(nodes.count())]:
-            if element.attribute("id") == self._id:
-                element.parentNode().removeChild(element)
+    def _step_out(self, document: QDomDocument) -> None:
+        """Leave the project while it is written. By now its tree is in `document`, and its layers are not."""
+        node = self.project.layerTreeRoot().findLayer(self._id)
+        if (layer := self.layer) is None:
+            return
+        for tag in ("layer-tree-layer", "item", "legendlayer"):
+            found = document.elementsByTagName(tag)
+            for element in [found.at(place).toElement() for place in range(found.count())]:
+                file = element.firstChildElement("filegroup").firstChildElement()
+                if self._id in (element.attribute("id"), element.text(), file.attribute("layerid")):
+                    element.parentNode().removeChild(element)
+        away = layer.source(), layer.name(), bool(node and node.itemVisibilityChecked())
+        self.remove()
+        self._away = away
+        self._returning.start()
 
-    def _leave_out_of_layers(self, layer: QgsMapLayer, element: QDomElement) -> None:
-        """QGIS appends this element whatever is done to it, but reads only those named maplayer."""
-        if layer.id() == self._id:
-            element.setTagName("opencity-live-layer")
-            while element.hasChildNodes():
-                element.removeChild(element.firstChild())
+    def _step_in(self) -> None:
+        if self._away and self.layer is None:
+            raster, name, is_visible = self._away
+            with QgsProject.blockDirtying(self.project):
+                self._load(raster, name)
+                self.set_visible(is_visible)
+            self._restyle()
 
 
 def _delete_older(raster: Path) -> None:

@@ -34,7 +34,7 @@ class Page(QWidget):
         self.kept = hint()
         self.kept.hide()
         self.keep_row = box(row(self.keep_button, self.dialog_button))
-        self.keeping = RunView(self.keep_row, workspace.noted.emit)
+        self.keeping = RunView(self.keep_row, workspace)
         self.footer = column(self.keeping, self.kept)
         self.dialog: QWidget | None = None
         self.keep_button.clicked.connect(self._keep)
@@ -128,6 +128,8 @@ class MapPage(Page):
         elif view := workspace.view(cloud):
             request |= {"cloud": cloud.path, "view": view, "folder": workspace.map_folder()}
             workspace.client.ask("map", request, self._on_answer, self._on_error)
+            if self.answer is None and workspace.client.is_waiting("map"):
+                self.result.setText(tr("Looking…"))
         else:
             self._show_nothing(tr("The cloud is out of view"), tr("Zoom to it with the button above."))
 
@@ -142,6 +144,13 @@ class MapPage(Page):
         self.answer = answer
         self.workspace.live.show(answer["raster"], answer["title"])
         self.show_answer(answer)
+        if answer["exact"]:
+            self.scope.setText(tr("In this view"))
+        elif answer["event"] == "preview":
+            self.scope.setText(tr("In this view, at a first look"))
+        else:
+            self.scope.setText(tr("In this view, roughly"))
+        self.scope.setToolTip(tooltip(answer["summary"]))
 
     def _on_error(self, problem: str) -> None:
         self._show_nothing("", "")

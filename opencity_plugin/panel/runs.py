@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from html import escape
 from typing import Any
 
 from qgis.core import (
@@ -20,6 +21,7 @@ from qgis.PyQt.QtWidgets import QProgressBar, QWidget
 
 from ..translation import tr
 from .widgets import box, column, hint, row, tool_button
+from .workspace import Workspace
 
 Outputs = dict[str, Any]
 _running: set[Run] = set()
@@ -120,11 +122,11 @@ class Run(QObject):
 class RunView(QWidget):
     """It stands in the place of `idle` during a run, with its progress and a button that cancels it."""
 
-    def __init__(self, idle: QWidget, note: Callable[[str], object]) -> None:
+    def __init__(self, idle: QWidget, workspace: Workspace) -> None:
         super().__init__()
         self.run: Run | None = None
         self._idle = idle
-        self._note = note
+        self._workspace = workspace
         self._on_success: Callable[[Outputs], object] = len
         self._bar = QProgressBar()
         self._status = hint()
@@ -137,7 +139,7 @@ class RunView(QWidget):
     def start(self, run: Run, on_success: Callable[[Outputs], object]) -> None:
         self.run = run
         self._on_success = on_success
-        self._note("")
+        self._workspace.noted.emit("")
         self._bar.setValue(0)
         self._status.setText(run.algorithm.displayName())
         self._idle.hide()
@@ -156,14 +158,16 @@ class RunView(QWidget):
         self._bar.setValue(round(percent))
 
     def _succeed(self, outputs: Outputs) -> None:
-        self._end("\n".join(self.run.feedback.warnings if self.run else ()))
+        for warning in self.run.feedback.warnings if self.run else ():
+            self._workspace.iface.messageBar().pushWarning("OpenCity", escape(warning))
+        self._end("")
         self._on_success(outputs)
 
     def _end(self, note: str) -> None:
         self.run = None
         self._busy.hide()
         self._idle.show()
-        self._note(note)
+        self._workspace.noted.emit(note)
 
 
 def open_dialog(name: str, parameters: Outputs | None = None) -> QWidget:

@@ -21,18 +21,18 @@ from qgis.PyQt.QtWidgets import QFormLayout, QPushButton
 from ..notes import layer_notes
 from ..presentation import layer_file
 from ..shared.options.palettes import NO_DATA
+from ..shared.options.table.measuring import DESIGN_FIELDS, LABEL_FIELD
 from ..translation import tr
-from .intervals import Intervals
+from .intervals import Intervals, share_text
 from .link import Message
 from .page import Page
 from .review import Item, Review
 from .runs import Outputs, Run, RunView
 from .teaching import Choice, yes_and_no
-from .widgets import box, column, delayed, hint, narrow, row
+from .widgets import box, column, delayed, hint, narrow, number_text, row
 from .workspace import Workspace
 
-_LABEL = "label"
-_DESIGN = "sample", "stratum", "stratum_m2"
+_LABEL = LABEL_FIELD.default
 
 
 class SamplePage(Page):
@@ -52,7 +52,7 @@ class SamplePage(Page):
         self.label_button = QPushButton(
             QgsApplication.getThemeIcon("mActionToggleEditing.svg"), tr("Label them")
         )
-        self.drawing = RunView(box(row(self.draw_button, self.label_button)), workspace.noted.emit)
+        self.drawing = RunView(box(row(self.draw_button, self.label_button)), workspace)
         form = QFormLayout()
         form.addRow(tr("Map"), self.maps)
         form.addRow(tr("Points"), self.samples)
@@ -138,7 +138,7 @@ class SamplePage(Page):
         classes = reply["figures"]["classes"] if reply["figures"] else {}
         colours = {name: known[name].colour if name in known else NO_DATA for name in classes}
         self.intervals.show_classes(classes, colours)
-        self.summary.setText(reply["summary"])
+        self.summary.setText(_accuracy_text(reply["figures"]) if classes else reply["summary"])
         self.label_button.setEnabled(True)
         self.keep_row.setEnabled(bool(classes))
 
@@ -197,6 +197,14 @@ class SamplePage(Page):
             node.setItemVisibilityChecked(is_visible)
 
 
+def _accuracy_text(figures: Message) -> str:
+    words = tr(
+        "95% intervals from {count} points. A tick is the map's own share. The map is right on {share}."
+    )
+    count = number_text(figures["points"]["used"])
+    return words.format(count=count, share=share_text(figures["accuracy"]["overall"]))
+
+
 def _advice(has_map: bool) -> str:
     if has_map:
         return tr("Draw random points, and say what is at each. That gives each share an interval.")
@@ -208,7 +216,7 @@ def _is_map(layer: QgsMapLayer | None) -> bool:
 
 
 def _is_sample(layer: QgsMapLayer | None) -> bool:
-    return isinstance(layer, QgsVectorLayer) and {_LABEL, *_DESIGN} <= set(layer.fields().names())
+    return isinstance(layer, QgsVectorLayer) and {_LABEL, *DESIGN_FIELDS} <= set(layer.fields().names())
 
 
 def _features(sample: QgsVectorLayer) -> list[QgsFeature]:
@@ -218,7 +226,10 @@ def _features(sample: QgsVectorLayer) -> list[QgsFeature]:
 
 
 def _point(feature: QgsFeature) -> Message:
-    return {"wkt": feature.geometry().asWkt(), **{name: _value(feature, name) for name in (_LABEL, *_DESIGN)}}
+    return {
+        "wkt": feature.geometry().asWkt(),
+        **{name: _value(feature, name) for name in (_LABEL, *DESIGN_FIELDS)},
+    }
 
 
 def _value(feature: QgsFeature, name: str) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +13,10 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
-    QgsProcessingUtils,
     QgsProject,
     QgsRectangle,
 )
-from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtCore import QDir, QObject, QStandardPaths, QTemporaryDir, pyqtSignal
 
 from .. import settings
 from ..translation import tr
@@ -40,7 +38,9 @@ class OpenCloud:
     path: str
     crs: QgsCoordinateReferenceSystem
     bounds: QgsRectangle
+    square_km: float
     has_heights: bool
+    source: str
     colours: dict[str, str]
     """It has the colour of each class of land cover, in their order."""
 
@@ -48,7 +48,10 @@ class OpenCloud:
     def of(path: str, reply: Message) -> OpenCloud:
         crs = QgsCoordinateReferenceSystem.fromWkt(reply["crs"])
         colours = {it["name"]: it["colour"] for it in reply["classes"]}
-        return OpenCloud(path, crs, QgsRectangle(*reply["bounds"]), reply["has_heights"], colours)
+        bounds = QgsRectangle(*reply["bounds"])
+        return OpenCloud(
+            path, crs, bounds, reply["square_km"], reply["has_heights"], reply["source"], colours
+        )
 
 
 class Workspace(QObject):
@@ -68,7 +71,7 @@ class Workspace(QObject):
         self.live = LiveLayer(self, self.project)
         self.memory = Memory()
         self.cloud: OpenCloud | None = None
-        self._maps = Path(QgsProcessingUtils.tempFolder(), f"opencity-panel-{secrets.token_hex(4)}")
+        self._maps: QTemporaryDir | None = None
         self._panned = delayed(self, _PANNING_MILLISECONDS, self.view_changed.emit)
         self.client.noted.connect(self.noted)
         self.canvas.extentsChanged.connect(self._panned.start)
@@ -83,14 +86,15 @@ class Workspace(QObject):
         self.live.remove()
         self.cloud = None
         self.memory = Memory()
-        self.noted.emit("")
+        note = ""
         if text := self.project.readEntry(*_ENTRY)[0]:
             try:
                 self.memory = Memory.from_text(text, lambda path: str(Path(self.project.readPath(path))))
             except ValueError:
-                self.noted.emit(tr("The searches in this project cannot be read. Update OpenCity."))
+                note = tr("The searches in this project are damaged, or from a newer OpenCity.")
         self.project_changed.emit()
         self.cloud_changed.emit()
+        self.noted.emit(note)
 
     def use(self, cloud: OpenCloud | None) -> None:
         """Put all further questions to `cloud`."""
@@ -98,8 +102,6 @@ class Workspace(QObject):
         self.live.remove()
         self.cloud = cloud
         if cloud is not None:
-            if self.memory.cloud != cloud.path:
-                self.project.setDirty(True)
             self.memory.cloud = cloud.path
             self.memory.examples.setdefault(cloud.path, {})
             settings.write(settings.LAST_CLOUD, cloud.path)
@@ -125,17 +127,27 @@ class Workspace(QObject):
         return None
 
     def zoom_to(self, box: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> None:
-        if not self.project.crs().isValid() and not self.project.count():
+        if not self.project.count():
             self.project.setCrs(crs)
         with suppress(QgsCsException):
             self.canvas.setExtent(self.to_map(crs).transformBoundingBox(box))
             self.canvas.refresh()
 
     def map_folder(self) -> str:
-        """Return the folder for the backend's maps. QGIS removes it when it ends."""
-        with suppress(OSError):  # The backend then names the folder that it cannot write to.
-            self._maps.mkdir(parents=True, exist_ok=True)
-        return str(self._maps)
+        """Return the folder for the backend's maps.
+
+        In the system's temporary folder, QGIS would warn at each closing that the live layer will be lost.
+        """
+        if self._maps is None or not self._maps.isValid() or not Path(self._maps.path()).is_dir():
+            cache = QDir(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.CacheLocation))
+            cache.mkpath(".")
+            self._maps = QTemporaryDir(cache.filePath("opencity-panel"))
+        return self._maps.path()
+
+    def close(self) -> None:
+        """End the backend, and remove its maps."""
+        self.client.close()
+        self._maps = None
 
     def home(self) -> Path:
         """Return where clouds and results go: beside the project, or else among the user's documents."""

@@ -1,6 +1,9 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 
-from qgis_side.session import Qgis
+from qgis_side.session import Qgis, Window, oldest_qgis_prefix, qgis_prefix
 
 
 def clear_project():
@@ -20,3 +23,19 @@ def qgis(qgis_process):
     """Real QGIS with the plugin loaded and an empty project. One process serves all tests."""
     qgis_process.call(clear_project)
     return qgis_process
+
+
+@pytest.fixture(scope="session")
+def windows(tmp_path_factory):
+    """It returns the QGIS application of a prefix, which is started once."""
+    with ExitStack() as stack:
+        yield cache(lambda prefix: stack.enter_context(Window(tmp_path_factory.mktemp("window"), prefix)))
+
+
+@pytest.fixture
+def window(request, windows):
+    """The QGIS application with an empty project. With the parameter `oldest` it is that release."""
+    is_oldest = getattr(request, "param", None) == "oldest"
+    window = windows(oldest_qgis_prefix() if is_oldest else qgis_prefix())
+    window.new_project()
+    return window

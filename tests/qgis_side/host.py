@@ -110,10 +110,8 @@ def call(source, name, arguments):
 
 
 def reply_pipe():
-    """Standard output, which from now on carries nothing else."""
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    return replies
+    """Not standard output, to which QGIS's libraries write too."""
+    return os.fdopen(int(os.environ["OPENCITY_REPLIES"]), "w")
 
 
 def answer(line, replies, **verbs):

@@ -22,12 +22,14 @@ db_manager=false
 grassprovider=false
 [core]
 httpsfeedqgisorg\\disabled=true
+[fonts]
+downloadMissingFonts=false
 [plugin-manager]
 automatically-check-for-updates=false
 [UI]
 UITheme={theme}
 """
-"""The news feed and the check for plugins are off, so that the window asks nothing of the network."""
+"""The news feed, fonts and the check for plugins are off, so that the window asks nothing of the network."""
 
 
 def qgis_prefix():
@@ -89,16 +91,20 @@ class Qgis:
             (plugins / "opencity").symlink_to(ROOT)
         self.prefix = prefix or qgis_prefix()
         self.log = profile / "stderr.txt"
+        reading, writing = os.pipe()
+        self.replies = os.fdopen(reading)
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 self._command(),
-                env=qgis_environment(profile, self.prefix, **environment),
+                env=qgis_environment(profile, self.prefix, OPENCITY_REPLIES=writing, **environment),
                 cwd=profile,
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdout=log,
                 stderr=log,
+                pass_fds=[writing],
                 text=True,
             )
+        os.close(writing)
 
     def _command(self):
         return [self.prefix / "bin" / "python3", HERE / "host.py", plugin_folder(self.profile)]
@@ -108,6 +114,7 @@ class Qgis:
 
     def __exit__(self, *error):
         self.process.communicate()
+        self.replies.close()
 
     def attempt(self, algorithm, cancel_when=None, **parameters):
         """Run as the toolbox does. Cancel is pressed once a status holds the text `cancel_when`."""
@@ -131,11 +138,20 @@ class Qgis:
             file=self.process.stdin,
             flush=True,
         )
-        line = self.process.stdout.readline()
+        line = self.replies.readline()
         assert line, f"QGIS ended:\n{self.log.read_text()[-4000:]}"
         reply = json.loads(line)
         assert "value" in reply, reply["traceback"]
         return reply["value"]
+
+
+def virtual_screen():
+    """Return an X server and its display. QGIS 3.40 crashes offscreen, where Qt has no clipboard."""
+    assert shutil.which("Xvfb"), "Xvfb is missing: install the package xvfb"
+    screen = ["-screen", "0", "1920x1080x24", "-dpi", "96"]
+    command = ["Xvfb", "-displayfd", "1", *screen, "-nolisten", "tcp", "-terminate"]
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    return server, f":{server.stdout.readline().strip()}"
 
 
 class Window(Qgis):
@@ -149,10 +165,19 @@ class Window(Qgis):
         folders.parent.mkdir(exist_ok=True)
         folders.write_text(f'XDG_DOCUMENTS_DIR="{profile / "documents"}"\n')
         own = {"XDG_CONFIG_HOME": folders.parent, "OPENCITY_TESTS": HERE.parent}
+        self.screen, self.display = virtual_screen()
+        own |= {"DISPLAY": self.display, "QT_QPA_PLATFORM": "xcb"}
         super().__init__(profile, prefix, **own | environment)
 
+    def __exit__(self, *error):
+        try:
+            super().__exit__(*error)
+        finally:
+            self.screen.terminate()
+            self.screen.communicate()
+
     def _command(self):
-        quiet = ["--nologo", "--noversioncheck", "--hide-browser"]
+        quiet = ["--nologo", "--noversioncheck"]
         return [self.prefix / "bin" / "qgis", *quiet, "--code", HERE / "window.py"]
 
     def __getattr__(self, name):

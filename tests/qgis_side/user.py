@@ -1,29 +1,27 @@
 """Runs inside the QGIS application: what a user does with the panel, by real keys and clicks, and sees."""
 
+import os
 import time
 from operator import attrgetter
 
 from qgis import core, utils
-from qgis.gui import QgsGui, QgsLocatorWidget
+from qgis.gui import QgsGui, QgsRubberBand
 from qgis.PyQt.QtCore import QEvent, QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtGui import QKeyEvent, QMouseEvent
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QApplication, QLabel, QLineEdit, QToolBar
+from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QLabel, QToolBar, QTreeView
 
-from qgis_side.host import describe
-
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 120
 PLAIN = Qt.KeyboardModifier.NoModifier
 
 
 class User:
-    """A part of the panel is named by its path from there, such as `find.slider`."""
+    """A part of the panel is named by its path from there, such as `find.slider` or `buttons:yes/text`."""
 
     def __init__(self):
         self.iface = utils.iface
         self.canvas = self.iface.mapCanvas()
         self.project = core.QgsProject.instance()
-        self.iface.mainWindow().resize(1280, 800)
         self.actions = 0
         """It counts the buttons that were pressed and the phrases that were typed."""
 
@@ -31,10 +29,16 @@ class User:
     def panel(self):
         return utils.plugins["opencity"].panel
 
+    def resize(self, width, height):
+        self.iface.mainWindow().findChild(QDockWidget, "Browser").hide()
+        self.iface.mainWindow().resize(width, height)
+
     def part(self, path):
         path, _, label = path.partition(":")
+        label, _, attribute = label.partition("/")
         found = attrgetter(path)(self.panel)
-        return found[label] if label else found
+        found = found[label] if label else found
+        return getattr(found, attribute) if attribute else found
 
     def until(self, condition):
         """Keep the window running until `condition` holds."""
@@ -63,9 +67,39 @@ class User:
         self.until(lambda: calm.append(not self.is_busy()) or calm[-4:] == [True] * 4)
         return self.words()
 
+    def wait_for(self, path):
+        self.until(lambda: self.get(path))
+
     def new_project(self):
-        self.project.clear()
+        self.close_project()
         self.actions = 0
+
+    def close_project(self):
+        self.project.setDirty(False)  # As after "Discard".
+        self.iface.newProject()
+
+    def actions_taken(self):
+        return self.actions
+
+    def set_variable(self, name, value):
+        """Set a variable of the environment, and return what it was."""
+        before = os.environ[name]
+        os.environ[name] = value
+        return before
+
+    def reload_plugin(self):
+        """Do as the plugin manager does for an update, and count what the old plugin left behind."""
+        window = self.iface.mainWindow()
+        assert utils.unloadPlugin("opencity")
+        bands = [item for item in self.canvas.scene().items() if isinstance(item, QgsRubberBand)]
+        left = {
+            "layers": len(self.layers()),
+            "marks": sum(band.numberOfVertices() for band in bands),
+            "docks": len(window.findChildren(QDockWidget, "OpenCityPanel")),
+            "menus": sum("OpenCity" in action.text() for action in self.iface.rasterMenu().actions()),
+        }
+        assert utils.loadPlugin("opencity") and utils.startPlugin("opencity")
+        return left
 
     def add_raster(self, path, name="photo"):
         layer = self.iface.addRasterLayer(path, name, "gdal")
@@ -78,7 +112,7 @@ class User:
         assert self.project.write(path)
 
     def open_project(self, path):
-        self.project.clear()
+        self.close_project()
         assert self.iface.addProject(path)
 
     def set_crs(self, name):
@@ -105,15 +139,6 @@ class User:
         """As after "Open a cloud…", whose dialog is the system's."""
         self.panel.chooser.choose(cloud)
 
-    def pick(self, path, text):
-        combo = self.part(path)
-        combo.setCurrentIndex(combo.findText(text))
-        combo.activated.emit(combo.currentIndex())
-
-    def entries(self, path):
-        combo = self.part(path)
-        return [text for text in map(combo.itemText, range(combo.count())) if text]
-
     def push(self, path):
         self._click(self.part(path))
 
@@ -126,15 +151,22 @@ class User:
             QTest.keyClick(field, Qt.Key.Key_Return)
         self.actions += 1
 
-    def press(self, *keys, on=None):
-        """Press keys, named as in Qt, on a part, on the `map`, or where the focus is."""
+    def press(self, *keys):
+        """Press keys, named as in Qt, where the focus is."""
         for name in keys:
-            focused = self.iface.mainWindow().focusWidget()
-            widget = self.canvas if on == "map" else self.part(on) if on else focused
-            QTest.keyClick(widget, getattr(Qt.Key, f"Key_{name}"))
+            QTest.keyClick(self.iface.mainWindow().focusWidget(), getattr(Qt.Key, f"Key_{name}"))
+
+    def press_on(self, path, key):
+        (self.canvas if path == "map" else self.part(path)).setFocus()
+        self.press(key)
 
     def slide(self, percent):
+        """Return what the panel says before the backend can have answered."""
         self.panel.find.slider.setValue(percent)
+        return self.panel.find.result.text()
+
+    def set_collapsed(self, path, is_collapsed):
+        self.part(path).setCollapsed(is_collapsed)
 
     def click_map(self, x, y, button="LeftButton"):
         QTest.mouseClick(self.canvas.viewport(), getattr(Qt.MouseButton, button), PLAIN, self._pixel(x, y))
@@ -149,11 +181,12 @@ class User:
 
     def locate(self, text):
         """Type into the locator bar, and take the first result."""
-        bar = self.iface.mainWindow().findChild(QgsLocatorWidget)
-        model = bar.findChild(core.QgsLocatorModel) or bar.findChild(core.QgsLocatorModelBridge).proxyModel()
-        bar.search(text)
-        self.until(lambda: model.rowCount() > 1 and not bar.findChild(core.QgsLocator).isRunning())
-        QTest.keyClick(bar.findChild(QLineEdit), Qt.Key.Key_Return)
+        self.iface.locatorSearch(text)
+        field = self.iface.mainWindow().focusWidget()
+        views = self.iface.mainWindow().findChildren(QTreeView)
+        (results,) = [view for view in views if view.metaObject().className() == "QgsLocatorResultsView"]
+        self.until(lambda: results.isVisible() and results.currentIndex().isValid())
+        QTest.keyClick(field, Qt.Key.Key_Return)
 
     def words(self):
         """Return the texts of the panel's labels that are in sight."""
@@ -164,20 +197,32 @@ class User:
         found = self.part(path)
         return found() if callable(found) else found
 
+    def rich_labels(self):
+        """Return the texts of the panel's labels that would be read as HTML."""
+        labels = self.panel.findChildren(QLabel)
+        return [it.text() for it in labels if "<" in it.text() and it.textFormat() != Qt.TextFormat.PlainText]
+
+    def menu_texts(self, path):
+        self.part(path).aboutToShow.emit()
+        return [action.text() for action in self.part(path).actions()]
+
+    def examples(self, subject):
+        return self.panel.workspace.memory.examples_of(subject).items
+
+    def review_details(self):
+        return [item.details for item in self.panel.find.review.card.items]
+
     def marks(self, page="find"):
         """Return the places of the examples that are drawn, in the map's CRS."""
         shapes = [mark.asGeometry() for mark in self.part(page).teaching.marks]
         return [[point.x(), point.y()] for shape in shapes for point in shape.vertices()]
 
     def layers(self):
-        """Return the names in the Layers panel, and whether each is sound and switched on."""
+        """Return the names in the Layers panel but the photo's, and whether each is sound and switched on."""
         nodes = self.project.layerTreeRoot().findLayers()
         assert len(nodes) == self.project.count()
+        nodes = [node for node in nodes if node.name() != "photo"]
         return {it.name(): bool(it.layer() and it.layer().isValid() and it.isVisible()) for it in nodes}
-
-    def layer(self, name):
-        (layer,) = self.project.mapLayersByName(name)
-        return describe(layer)
 
     def remove_layer(self, name):
         self.project.removeMapLayers([layer.id() for layer in self.project.mapLayersByName(name)])
@@ -201,9 +246,6 @@ class User:
     def backend_id(self):
         link = self.panel.workspace.client.link
         return link and link.process and link.process.pid
-
-    def screenshot(self, path):
-        assert self.iface.mainWindow().grab().save(path)
 
     def _click(self, button):
         assert button.isVisible() and button.isEnabled(), f"{button.text()} cannot be pressed: {self.words()}"

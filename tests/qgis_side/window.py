@@ -8,7 +8,8 @@ import sys
 import traceback
 
 from qgis.core import QgsProject
-from qgis.PyQt.QtCore import QSocketNotifier
+from qgis.PyQt.QtCore import QSocketNotifier, QTimer
+from qgis.PyQt.QtWidgets import QApplication, QLabel
 from qgis.utils import iface
 
 sys.path.append(os.environ["OPENCITY_TESTS"])
@@ -25,6 +26,14 @@ def act(name, *arguments):
     return result
 
 
+def refuse_dialogs():
+    """A dialog that waits for an answer would hang the test, and the panel should cause none."""
+    if dialog := QApplication.activeModalWidget():
+        words = [label.text() for label in dialog.findChildren(QLabel)]
+        uncaught.append(f"A dialog waits: {dialog.windowTitle()} {words}")
+        dialog.close()
+
+
 def serve_one():
     notifier.setEnabled(False)
     if line := sys.stdin.readline():
@@ -38,6 +47,9 @@ def serve_one():
 uncaught = []
 sys.excepthook = lambda *error: uncaught.extend(traceback.format_exception(*error))
 user = User()
+user.resize(1280, 800)
 replies = host.reply_pipe()
 notifier = QSocketNotifier(0, QSocketNotifier.Type.Read)
 notifier.activated.connect(serve_one)
+watch = QTimer(timeout=refuse_dialogs)
+watch.start(1000)
