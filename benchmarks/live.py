@@ -20,6 +20,7 @@ import numpy as np
 import psutil
 from benchmarks.cities import tiled_cloud
 from benchmarks.measure import megabytes, plain_pass, run_sections, scene_cloud, scratch, table
+from scipy import ndimage
 
 import opencity
 from opencity.analysis.viewing import screen
@@ -62,8 +63,8 @@ class Backend:
             [sys.executable, "-m", "opencity.live"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
 
-    def ask(self, op: str, **content: Any) -> tuple[float, float, dict[str, Any]]:
-        """Return the seconds until the first map and until the result, and that result."""
+    def ask(self, op: str, **content: Any) -> tuple[float, float, float]:
+        """Return the seconds until the first map, until one in cells of 1 m, and until the result."""
         assert self.process.stdin and self.process.stdout
         self._number += 1
         start = time.perf_counter()
@@ -72,63 +73,62 @@ class Backend:
             file=self.process.stdin,
             flush=True,
         )
-        first = 0.0
+        first = detailed = 0.0
         for reply in map(json.loads, self.process.stdout):
             if reply["id"] != self._number:
                 continue
             if reply["event"] in ("preview", "result"):
                 first = first or time.perf_counter() - start
+                if reply["event"] == "preview" or not detailed:
+                    detailed = time.perf_counter() - start
             if reply["event"] == "result" or (first and not self.is_patient):
-                return first, time.perf_counter() - start, reply
+                return first, detailed, time.perf_counter() - start
             if reply["event"] == "error":
                 sys.exit(str(reply))
         sys.exit("The backend has ended.")
 
-    def find(self, bounds: Sequence[float], phrase: str, **more: Any) -> tuple[float, float, dict[str, Any]]:
+    def find(self, bounds: Sequence[float], phrase: str, **more: Any) -> tuple[float, float, float]:
         question = {"positive": [phrase], "language": "en", **more}
         view = {"bounds": bounds, "pixels": PIXELS}
         return self.ask("find", question=question, view=view, folder=str(self.folder))
 
-    def wait_until_idle(self) -> float:
-        """Return the seconds that it worked ahead."""
-        start = time.perf_counter()
-        while psutil.Process(self.process.pid).cpu_percent(1) > 5:
-            pass
-        return time.perf_counter() - start - 1
+
+def wait_until_idle(pid: int) -> None:
+    """Wait until a backend has done its work ahead."""
+    while psutil.Process(pid).cpu_percent(1) > 5:
+        pass
 
 
 def panel(city: Path | None = None, phrases: int = 200) -> None:
     """The targets on 25 km² of copies of Wuhan. A view holds 1 km² of points, and gaps besides."""
-    with scratch() as name, _own_cache(Path(name)):
+    with scratch() as name, own_cache(Path(name)):
         folder = Path(name)
         if not city:
             tiled_cloud(scene_cloud("wuhan"), city := folder / "city.opencity", 25)
         cloud = opencity.open_cloud(city)
-        views = [_view(cloud, place) for place in _PLACES]
+        views = [view_of(cloud, place) for place in _PLACES]
         words = (f"{quality} {thing}".strip() for quality, thing in product(QUALITIES, THINGS))
         times: dict[str, list[Any]] = {}
 
         def timed(row: str, bounds: Sequence[float], phrase: str, **more: Any) -> None:
-            times.setdefault(row, []).append(backend.find(bounds, phrase, **more)[:2])
+            times.setdefault(row, []).append(backend.find(bounds, phrase, **more))
             time.sleep(_PAUSE_SECONDS)
 
         start = time.perf_counter()
         backend = Backend(city, folder)
         backend.ask("open")
         opened = time.perf_counter() - start
-        times["First phrase, from the start (4 s)"] = [
-            np.add(opened, backend.find(views[0], next(words))[:2])
-        ]
+        times["First phrase, from the start (4 s)"] = [np.add(opened, backend.find(views[0], next(words)))]
         for phrase in islice(words, 4):
             timed("New phrase, while the overview is made (0.5 s)", views[0], phrase)
-        backend.wait_until_idle()
+        wait_until_idle(backend.process.pid)
         making = time.perf_counter() - start
         for bounds in views:
             timed("A view of another place", bounds, phrase)
             for phrase in islice(words, 5):
                 timed("New phrase, 1 km² in view (0.5 s)", bounds, phrase)
             examples: list[dict[str, Any]] = []
-            for x, y in islice(_seen_points(cloud, bounds), 6):
+            for x, y in islice(seen_points(cloud, bounds), 6):
                 examples.append({"wkt": f"POINT ({x} {y})", "yes": len(examples) % 2 == 0})
                 timed("A click (0.3 s)", bounds, phrase, examples=examples)
             timed(
@@ -144,10 +144,11 @@ def panel(city: Path | None = None, phrases: int = 200) -> None:
         now, most = (int(status[status.index(key) + 1]) * 1024 / 1e9 for key in ("VmRSS:", "VmHWM:"))
         backend.process.communicate()
         rows = [
-            [row, len(own), *np.median(own, axis=0)[:1], np.max(own, axis=0)[0], np.median(own, axis=0)[1]]
-            for row, own in times.items()
+            [row, len(own), np.max(own, axis=0)[0], *np.median(own, axis=0)] for row, own in times.items()
         ]
-        table([["Seconds (target, with drawing)", "Times", "First map", "Slowest", "Exact map"], *rows])
+        table(
+            [["Seconds (target)", "Times", "Slowest first map", "First map", "In 1 m cells", "Exact"], *rows]
+        )
         area = sum(entry.square_metres for entry in cloud.manifest.chunks) / 1e6
         sizes = megabytes(city) / area, megabytes(cache_folder("overviews")) / area
         table(
@@ -166,7 +167,7 @@ def panel(city: Path | None = None, phrases: int = 200) -> None:
 
 def python() -> None:
     """`cloud.find` for new phrases on Wuhan, after a first one."""
-    with scratch() as folder, _own_cache(Path(folder)):
+    with scratch() as folder, own_cache(Path(folder)):
         cloud = opencity.open_cloud(scene_cloud("wuhan"))
         seconds = []
         for phrase in "tree", *map(" ".join, zip(QUALITIES[1:] * 2, THINGS, strict=True)):
@@ -204,7 +205,7 @@ def _touched(own: np.ndarray, other: np.ndarray) -> tuple[int, float]:
 
 
 @contextmanager
-def _own_cache(folder: Path) -> Iterator[None]:
+def own_cache(folder: Path) -> Iterator[None]:
     """Use an empty cache, but for the converted text model and the built-in vocabulary's vectors."""
     model = opencity.open_cloud(scene_cloud("wuhan")).manifest.model
     tower = converted(model, "text", Reporter())
@@ -218,7 +219,7 @@ def _own_cache(folder: Path) -> Iterator[None]:
         yield
 
 
-def _view(cloud: "opencity.Cloud", place: tuple[float, float]) -> list[float]:
+def view_of(cloud: "opencity.Cloud", place: tuple[float, float]) -> list[float]:
     """Return bounds that hold about 1 km² of points, round a place between 0 and 1."""
     west, south, east, north = cloud.bounds
     share = sum(entry.square_metres for entry in cloud.manifest.chunks) / cloud.box.area
@@ -227,7 +228,7 @@ def _view(cloud: "opencity.Cloud", place: tuple[float, float]) -> list[float]:
     return [*(middle - half).tolist(), *(middle + half).tolist()]
 
 
-def _seen_points(cloud: "opencity.Cloud", bounds: Sequence[float]) -> np.ndarray:
+def seen_points(cloud: "opencity.Cloud", bounds: Sequence[float]) -> np.ndarray:
     box = Box(*bounds)
     points = np.vstack([it.positions[it.top & box.holds(it.positions), :2] for it in cloud.chunks(box)])
     return np.random.default_rng(0).permutation(points)

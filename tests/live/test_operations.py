@@ -12,7 +12,7 @@ from rasterio.features import rasterize
 
 import opencity
 from opencity import OpenCityError
-from opencity.analysis.viewing import screen, wide
+from opencity.analysis.viewing import screen, search, wide
 from opencity.cloud import overview
 from opencity.live.maps import RIM, UNSEEN
 from opencity.options.table.measuring import DESIGN_FIELDS
@@ -58,6 +58,20 @@ def test_the_map_is_what_find_writes(ask, cloud, area):
         written = rasterize(finds.geometry, file.shape, transform=file.transform) > 0
     np.testing.assert_array_equal((pixels != UNSEEN) & (pixels % RIM >= 50), written)
     assert 0 < ((pixels > RIM) & written).sum() < written.sum() / 2
+
+
+def test_a_phrase_and_a_click_are_foreseen_from_the_overview(ask, cloud, monkeypatch):
+    monkeypatch.setattr(search, "_SLOW_M2", 1)
+    list(overview.Overview.of(cloud).chunks())
+    for examples, expected in ([], [True, True]), ([click(cloud, SMALL, yes=False)], [False, True]):
+        maps = ask("find", question=YELLOW | {"examples": examples}, view=view(cloud, WHOLE))
+        assert [it["exact"] for it in maps] == [False, False, True]
+        assert [[it % RIM >= 50 for it in at(reply, cloud, SMALL, LARGE)] for reply in maps] == [expected] * 3
+
+
+def test_a_yes_is_found_however_unlike_the_phrase_it_looks(cloud):
+    finds = cloud.find("yellow", yes=placed(cloud, strip.BLUE.centroid), threshold=0.99, **QUIET)
+    assert strip.found(finds, strip.BLUE) == [1]
 
 
 def test_unseen_is_nodata_and_an_absent_thing_is_none(ask, cloud):

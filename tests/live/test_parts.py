@@ -5,9 +5,12 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from rasterio.windows import Window
 from scipy import ndimage
 
+from opencity.analysis.viewing.wide import Cells, foreseen
 from opencity.cloud.memory import Memory
+from opencity.cloud.overview import Overview
 from opencity.cloud.tiles import TiledCloud
 from opencity.geometry import Box
 from opencity.io import spool
@@ -75,6 +78,21 @@ def test_tiles_answer_as_the_cloud_does_however_little_stays_in_memory(cloud, ce
     monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 200_000)
     TiledCloud.of(cloud).memory.most_bytes = 500_000
     np.testing.assert_allclose(cells(TiledCloud.of(cloud)), expected, atol=1e-4)
+
+
+def test_a_change_in_the_overview_lands_on_the_same_ground(cloud):
+    def means(points, size, gain):
+        def values(chunk):
+            return np.float32(gain) * (chunk.positions[:, :2] // 4 % 50).astype(np.float32)
+
+        return CellMeans(points, values, 2, size, "top")
+
+    fine = means(TiledCloud.of(cloud), 1, 1)
+    window = Window(37, 9, 200, 40)
+    expected = fine.read(window)[0]
+    before, after = (means(Overview.of(cloud), 4, gain) for gain in (1, 2))
+    guessed = foreseen(Cells(np.zeros_like(expected), fine.grid, window), before, after).values
+    assert (np.abs(guessed - expected) < 0.2).mean() > 0.95
 
 
 def test_memory_drops_what_was_used_longest_ago_unless_it_is_held():

@@ -22,7 +22,7 @@ from opencity.cloud.reader import StoredCloud
 from opencity.cloud.tiles import Tile, TilePoints, chunk_name, tile_entries
 from opencity.cloud.view import Regions
 from opencity.errors import OpenCityError
-from opencity.geometry import Grid
+from opencity.geometry import Box, Grid
 from opencity.io.arrays import damaged, load_arrays, save_arrays
 from opencity.io.outputs import writing
 from opencity.resources import cache_folder
@@ -70,7 +70,7 @@ class Overview(StoredCloud):
         def make() -> Overview:
             chunks = cloud.manifest.chunks
             squares = [square for entry in chunks for square in tile_entries(entry, _SQUARE_METRES)]
-            manifest = _CoarseManifest(**vars(cloud.manifest) | {"chunks": squares})
+            manifest = replace(_CoarseManifest(**vars(cloud.manifest)), chunks=squares)
             whole = StoredCloud(cloud.path, cloud.manifest)
             return Overview(cloud.path, manifest, whole, {entry.name: entry for entry in chunks})
 
@@ -94,6 +94,10 @@ class Overview(StoredCloud):
     def has(self, entry: ChunkEntry) -> bool:
         """Return whether a square is made already."""
         return entry.name in self.memory or self._file(entry).exists()
+
+    def covers(self, area: Box) -> bool:
+        """Return whether all squares in `area` are made already."""
+        return all(map(self.has, self.chunks(area).entries))
 
     def _file(self, entry: ChunkEntry) -> Path:
         """Its name stands for the very chunk that it was made from."""

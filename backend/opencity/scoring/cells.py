@@ -100,6 +100,10 @@ class CellMeans:
         whole = Window(*map(int, union(*windows).flatten()))
         self._score([entry for entry in self._entries(whole) if entry.name in names], reporter)
 
+    def unscored(self, area: Box) -> list[ChunkEntry]:
+        """Return the chunks in `area` that are still to be scored."""
+        return [entry for entry in self.cloud.chunks(area).entries if entry.name not in self._stored]
+
     def _entries(self, window: Window) -> Sequence[ChunkEntry]:
         box = self.grid.box(window.row_off, window.col_off, window.height, window.width).grown(0.02)
         return self.cloud.chunks(box).entries

@@ -37,8 +37,6 @@ _EXAMPLE_EXTENT = 1.8
 """An example's log odds are brought this far from even, and its extent this far from the outline's level."""
 _EXAMPLE_LEEWAY = 10
 """Where a place looks like an example, the phrase's rivals have little say in its outline."""
-_CONFIRMED = np.array([16, 3.3], np.float32)
-"""This is the least evidence and extent at an example itself."""
 _FAILING = np.float32(-3)
 """A point that fails a condition is a clear no, but not so strong that it wears away its neighbours."""
 _SURELY_NOT = 1.5
@@ -158,8 +156,8 @@ class Evidence:
 
         def of_chunk(chunk: Chunk) -> np.ndarray:
             values = chunk.lifted(of_view)
-            if self.scale == FINDING and len(at := verdicts.confirmed(chunk)):
-                values[at] = np.maximum(values[at], _CONFIRMED)
+            if self.scale == FINDING:
+                verdicts.confirm(chunk, values)
             if passes:
                 np.minimum(values, _FAILING, out=values, where=~passes(chunk.positions)[:, None])
             return values
@@ -238,8 +236,8 @@ def examples_at(cloud: StoredCloud, shapes: np.ndarray, is_yes: bool) -> list[Ex
     if len(seen := np.flatnonzero(np.isfinite(fine[:, 0]))):
         for row, place in zip(seen, place_digests(shapes[seen], cloud), strict=True):
             vectors = fine[row], broad[row], broad[row] - top_scene(cloud).mean
-            spot = sealed_spot(shapes[row], place, cloud)
+            first, second, third = (vector.astype(float).round(5).tolist() for vector in vectors)
             examples[row] = Example(
-                is_yes, *(it.astype(float).round(5).tolist() for it in vectors), place, spot
+                is_yes, first, second, third, place, sealed_spot(shapes[row], place, cloud)
             )
     return examples

@@ -162,12 +162,12 @@ class Outliner:
                     arriving[row + down, column + right].append(block.pieces[leaving])
             self._outline(arriving, reporter)
             newest = {}
-            for place, pieces in arriving.items():
+            for place, arrived in arriving.items():
                 block = self._blocks[place]
                 known = reached.get(place, np.zeros(len(block.pieces), bool))
                 others = np.flatnonzero(block.is_cut.any(axis=1) & ~known)
                 met = shapely.STRtree(block.pieces[others]).query(
-                    np.concatenate(pieces), "dwithin", _TOUCHING
+                    np.concatenate(arrived), "dwithin", _TOUCHING
                 )[1]
                 if len(met):
                     newest[place] = np.isin(np.arange(len(known)), others[met])
@@ -180,7 +180,7 @@ class Outliner:
                 ("is_cut", np.empty((0, 4), bool)),
             )
         )
-        is_cut = is_cut.any(axis=1)
+        is_cut = np.asarray(is_cut.any(axis=1))
         joined, joined_peaks = _joined(pieces[is_cut], peaks[is_cut], self._least, reporter)
         return np.append(pieces[~is_cut], joined), np.vstack([peaks[~is_cut], joined_peaks])
 

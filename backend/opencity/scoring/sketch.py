@@ -34,14 +34,21 @@ def in_percents(confidence: np.ndarray) -> np.ndarray:
     return (confidence * 100).clip(0, 100).astype(np.uint8)
 
 
-def sketch(means: CellMeans, window: Window, asked: Evidence, least: float, min_area: float) -> Sketch:
-    """Return the candidates that reach the confidence `least` and `min_area` square metres."""
+def read_cells(means: CellMeans, window: Window) -> np.ndarray:
+    """Return the evidence and the extent (2, rows, columns), read on two threads."""
     halves = subdivide(window, window.height // 2 + 1, window.width)
-    evidence, extent = np.hstack(list(bounded_thread_map(lambda half: means.read(half)[0], halves)))
-    cell_area = means.grid.cell_size**2
-    inside = heights(extent, means.grid.cell_size) > 0
+    return np.hstack(list(bounded_thread_map(lambda half: means.read(half)[0], halves)))
+
+
+def sketch(
+    cells: np.ndarray, grid: Grid, window: Window, asked: Evidence, least: float, min_area: float
+) -> Sketch:
+    """Return the candidates in a window's `cells` that reach the confidence `least` and `min_area` m²."""
+    evidence, extent = cells
+    cell_area = grid.cell_size**2
+    inside = heights(extent, grid.cell_size) > 0
     holes, count = ndimage.label(~inside)
-    step = max(round(HOLE_STEP / means.grid.cell_size), 1)
+    step = max(round(HOLE_STEP / grid.cell_size), 1)
     against = holes[::step, ::step][speaks_against(extent[::step, ::step])]
     is_real = np.bincount(against, minlength=count + 1) * step**2 * cell_area >= SMALL_HOLE
     is_real[np.concatenate([holes[0], holes[-1], holes[:, 0], holes[:, -1]])] = True
@@ -52,7 +59,7 @@ def sketch(means: CellMeans, window: Window, asked: Evidence, least: float, min_
     np.maximum.at(peaks, own, evidence[inside])
     areas = np.bincount(own, minlength=count + 1) * cell_area
     confidence = asked.scale.confidence(peaks)
-    given = (_near(xy, labels, count, means.grid, window) for xy in (asked.verdicts.yes, asked.verdicts.no))
+    given = (_near(xy, labels, count, grid, window) for xy in (asked.verdicts.yes, asked.verdicts.no))
     kept = (areas >= min_area) & (confidence >= least) & ~rejected(next(given), next(given), areas)
     return Sketch(
         in_percents(confidence * kept).take(labels), np.isfinite(extent), confidence[kept], areas[kept]

@@ -21,6 +21,10 @@ from opencity.scoring.question import Example
 
 REACH_METRES = 1.5
 """An example speaks for a find that comes this near."""
+_FADED_METRES = 3.5
+_AT_EXAMPLE = np.array([16, 4.5])
+_FADED = np.array([-3, -3])
+"""The least evidence and extent fade from an example's reach outwards, which makes a find of about 15 m²."""
 MOST_REJECTED_M2 = 1000
 """A larger find may be wrong only in part, so a counter-example only wears it away."""
 _SEALED = struct.Struct("<8sdd")
@@ -45,13 +49,14 @@ class Verdicts:
                     sides[bool(example.is_yes)].append(xy)
         return Verdicts(*(np.reshape(sides[side], (-1, 2)) for side in (True, False)))
 
-    def confirmed(self, chunk: Chunk) -> np.ndarray:
-        """Return the numbers of a chunk's points that lie at an example."""
-        near = self.yes[meeting(np.hstack([self.yes, self.yes]), chunk.box.grown(REACH_METRES))]
-        if not len(near):
-            return np.empty(0, np.intp)
-        distances = KDTree(near).query(chunk.positions[:, :2], distance_upper_bound=REACH_METRES)[0]
-        return np.flatnonzero(np.isfinite(distances))
+    def confirm(self, chunk: Chunk, values: np.ndarray) -> None:
+        """Raise the evidence and the extent (points, 2) of a chunk's points that lie at an example."""
+        near = self.yes[meeting(np.hstack([self.yes, self.yes]), chunk.box.grown(_FADED_METRES))]
+        if len(near):
+            distances = KDTree(near).query(chunk.positions[:, :2], distance_upper_bound=_FADED_METRES)[0]
+            at = np.flatnonzero(np.isfinite(distances))
+            share = np.interp(distances[at], (REACH_METRES, _FADED_METRES), (1, 0))[:, None]
+            values[at] = np.maximum(values[at], _FADED + share * (_AT_EXAMPLE - _FADED))
 
     def given(self, outlines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return which of `outlines` have had a yes, and which a no."""

@@ -78,8 +78,7 @@ class LandCoverSearch:
                     yield _mapped(wide, screen, overview_note(share), share == 1, reporter)
                 return
             is_new = not (self._mapped and self._mapped.overlaps(screen.box))
-            is_ready = all(map(overview.has, overview.chunks(screen.box).entries))
-            if is_new and is_ready and screen.box.area > _QUICK_M2:
+            if is_new and screen.box.area > _QUICK_M2 and overview.covers(screen.box):
                 quick = coarse(overview).raster(CELL_METRES, Reporter())
                 yield _mapped(quick, screen, "The details are being drawn.", False, reporter)
         exact = _mapped(raster, screen, "", True, reporter)

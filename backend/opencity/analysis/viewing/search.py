@@ -1,6 +1,6 @@
 """`find` for a screen, question after question, with the work of each kept for the next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from rasterio.windows import Window
 
 from opencity.analysis.finds import Finds
 from opencity.analysis.viewing.screen import Screen
-from opencity.analysis.viewing.wide import growing, overview_note, scored_blocks
+from opencity.analysis.viewing.wide import Cells, cells_in_view, foreseen, growing, overview_note
 from opencity.cloud.overview import CELL_METRES, Overview
 from opencity.cloud.reader import StoredCloud
 from opencity.geometry import Box
@@ -25,6 +25,7 @@ from opencity.scoring.sketch import in_percents, sketch
 
 LEAST_CONFIDENCE = 0.05
 """Candidates below the threshold are mapped down to this."""
+_SLOW_M2 = 600_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,15 @@ class FindsMap:
         return f"“{question.title}”: {found}. {self.doubt}".strip()
 
 
+@dataclass(frozen=True)
+class _Shown:
+    """The cells of a view, and the overview for the same examples."""
+
+    box: Box
+    cells: list[Cells]
+    coarse: CellMeans
+
+
 class Search:
     """One open cloud. It keeps the last phrase's values, and what each example looks like."""
 
@@ -74,9 +84,11 @@ class Search:
         self._learn(keys)
         seen = np.array([self._examples[key] is not None for key in keys], bool)
         warn_of_unseen(seen, reporter)
-        if not self._last or self._last[0] != (self._plain, keys):
+        if not self._last or self._last[0] != keys or self._last[1].phrase is not self._plain:
             examples = list(filter(None, map(self._examples.get, keys)))
-            self._last = (self._plain, keys), Answer(self._plain.taught(examples, shapes[order[seen]]))
+            earlier = self._last[1].shown if self._last and self._last[1].phrase is self._plain else None
+            taught = self._plain.taught(examples, shapes[order[seen]])
+            self._last = keys, Answer(taught, self._plain, earlier)
         self._last[1].set_threshold(question.threshold)
         return self._last[1]
 
@@ -99,8 +111,13 @@ def warn_of_unseen(seen: np.ndarray, reporter: Reporter) -> None:
 class Answer:
     """One question with its examples, for any view. A place is scored once."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(
+        self, evidence: Evidence, phrase: Evidence | None = None, shown: _Shown | None = None
+    ) -> None:
+        """`phrase` is the evidence with no examples, and `shown` its last view, with other examples."""
         self.evidence = evidence
+        self.phrase = phrase
+        self.shown = shown
         self._outlined: Box | None = None
         """This is the last view that got its exact map."""
 
@@ -118,7 +135,12 @@ class Answer:
         if screen.is_wide:
             yield from self._overviews(screen, reporter)
             return
-        quick = self._sketched(self._means, screen, reporter)
+        if guessed := self._guessed(screen, reporter):
+            yield replace(
+                self._sketched(guessed, screen), doubt="The details are being drawn.", is_last=False
+            )
+        self.shown = _Shown(screen.box, list(cells_in_view(self._means, screen, reporter)), self._coarse)
+        quick = self._sketched(self.shown.cells, screen)
         if not (self._outlined and screen.box.clipped(self._outlined) == screen.box):
             yield replace(quick, doubt="The outlines are being drawn.", is_last=False)
         self.evidence.hold(screen.box)
@@ -129,18 +151,28 @@ class Answer:
     def _overviews(self, screen: Screen, reporter: Reporter) -> Iterator[FindsMap]:
         overview = Overview.of(self.evidence.cloud)
         for part, share in growing(overview, screen, reporter):
-            sketched = self._sketched(self._coarse if share == 1 else self._means_of(part), screen, reporter)
+            means = self._coarse if share == 1 else self._means_of(part)
+            sketched = self._sketched(cells_in_view(means, screen, reporter), screen)
             yield replace(sketched, doubt=overview_note(share), is_last=share == 1)
 
-    def _sketched(self, means: CellMeans, screen: Screen, reporter: Reporter) -> FindsMap:
+    def _guessed(self, screen: Screen, reporter: Reporter) -> list[Cells]:
+        """Return what the overview can tell at once of a view that takes long to score, if it is made."""
+        slow = sum(entry.box.area for entry in self._means.unscored(screen.box)) >= _SLOW_M2
+        if not (slow and Overview.of(self.evidence.cloud).covers(screen.box)):
+            return []
+        if self.shown and self.shown.box == screen.box:
+            return [foreseen(cells, self.shown.coarse, self._coarse) for cells in self.shown.cells]
+        return list(cells_in_view(self._coarse, screen, reporter))
+
+    def _sketched(self, blocks: Iterable[Cells], screen: Screen) -> FindsMap:
         percents = screen.blank()
         seen = screen.blank()
         candidates = [np.empty((2, 0))]
         least = min(LEAST_CONFIDENCE, self.evidence.question.threshold)
-        for part, window in scored_blocks(means, screen, reporter):
-            found = sketch(part, window, self.evidence, least, MIN_AREA.default)
-            screen.paint(percents, found.percents, means.grid, window, highest=True)
-            screen.paint(seen, found.seen.view(np.uint8), means.grid, window, highest=False)
+        for values, grid, window in blocks:
+            found = sketch(values, grid, window, self.evidence, least, MIN_AREA.default)
+            screen.paint(percents, found.percents, grid, window, highest=True)
+            screen.paint(seen, found.seen.view(np.uint8), grid, window, highest=False)
             candidates.append(np.array([found.confidence, found.areas]))
         confidence, areas = np.hstack(candidates)
         return FindsMap(percents, seen.view(bool), confidence, areas)
