@@ -23,9 +23,9 @@ from opencity.scoring.language import ENGLISH
 from opencity.scoring.phrases import SHARPNESS
 from opencity.scoring.smoothing import opponent_colours
 
-CUES = "bias", "yellow", "low", "low and smooth", "high and bumpy"
-"""The last three need heights. They mostly rule out: a roof is not low, and a lawn is no crown."""
-_OF_RELIEF = np.arange(len(CUES)) >= CUES.index("low")
+CUES = "bias", "yellow", "has heights", "low", "low and smooth", "high and bumpy"
+"""The last four need heights. They mostly rule out: a roof is not low, and a lawn is no crown."""
+_OF_RELIEF = np.arange(len(CUES)) >= CUES.index("has heights")
 _TALL = "building", "tree"
 _WINTER_BIAS = 0.4
 _POINTS_SURVEYED = 300_000
@@ -78,9 +78,10 @@ def cue_values(chunk: Chunk, heights: Heights | None) -> np.ndarray:
     cues[:, 1] = np.tanh((opponent_colours(chunk.colours)[:, 2] - 5) / 8)
     if heights:
         relief = heights.at(chunk.positions)
-        cues[:, 2] = expit((1.2 - relief.height) / 0.4)
-        cues[:, 3] = expit((1.5 - relief.height) / 0.4) * expit((0.15 - relief.bumpiness) / 0.04)
-        cues[:, 4] = expit((relief.height - 4) / 0.7) * expit((relief.bumpiness - 0.85) / 0.1)
+        cues[:, 2] = 1
+        cues[:, 3] = expit((1.2 - relief.height) / 0.4)
+        cues[:, 4] = expit((1.5 - relief.height) / 0.4) * expit((0.15 - relief.bumpiness) / 0.04)
+        cues[:, 5] = expit((relief.height - 4) / 0.7) * expit((relief.bumpiness - 0.85) / 0.1)
     return cues
 
 
