@@ -39,7 +39,7 @@ THINGS = (
     *("vegetation", "greenhouse", "bridge", "construction site", "street", "tent", "courtyard", "bush"),
     *("apartment block", "water tank"),
 )
-QUALITIES = "", "small", "large", "old", "new", "white", "dark", "long", "round", "green", "tall"
+QUALITIES = "small", "large", "old", "new", "white", "dark", "long", "round", "green", "tall"
 PIXELS = 1200, 900
 _PLACES = (0.31, 0.62), (0.7, 0.27), (0.52, 0.8)
 _HELD_OUT = {
@@ -107,7 +107,7 @@ def panel(city: Path | None = None, phrases: int = 200) -> None:
             tiled_cloud(scene_cloud("wuhan"), city := folder / "city.opencity", 25)
         cloud = opencity.open_cloud(city)
         views = [view_of(cloud, place) for place in _PLACES]
-        words = (f"{quality} {thing}".strip() for quality, thing in product(QUALITIES, THINGS))
+        words = (f"{quality} {thing}" for quality, thing in product(QUALITIES, THINGS))
         times: dict[str, list[Any]] = {}
 
         def timed(row: str, bounds: Sequence[float], phrase: str, **more: Any) -> None:
@@ -170,13 +170,13 @@ def python() -> None:
     with scratch() as folder, own_cache(Path(folder)):
         cloud = opencity.open_cloud(scene_cloud("wuhan"))
         seconds = []
-        for phrase in "tree", *map(" ".join, zip(QUALITIES[1:] * 2, THINGS, strict=True)):
+        for phrase in "tree", *map(" ".join, zip(QUALITIES * 2, THINGS, strict=True)):
             start = time.perf_counter()
             cloud.find(phrase, language="en", reporter=Reporter())
             seconds.append(time.perf_counter() - start)
-    figures = np.median(seconds[1:]), max(seconds[1:]), seconds[0]
+    figures = np.median(seconds[1:]), max(seconds[1:])
     passes = (figure / plain_pass() for figure in figures)
-    table([["Wuhan", "Median", "Slowest", "First"], ["Seconds", *figures], ["Plain passes (2)", *passes]])
+    table([["Wuhan", "Median", "Slowest"], ["Seconds", *figures], ["Plain passes (2)", *passes]])
 
 
 def overview() -> None:

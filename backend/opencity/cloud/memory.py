@@ -47,8 +47,7 @@ class Memory:
             if key not in self._recent:
                 self._recent[key] = value, (size := value.nbytes)
                 self._bytes += size
-            for oldest in self._surplus():
-                self._bytes -= self._recent.pop(oldest)[1]
+            self._trim()
         return value
 
     def hold(self, keys: Iterable[Hashable]) -> None:
@@ -62,13 +61,13 @@ class Memory:
                 self._lasting[key] = make()
         return self._lasting[key]
 
-    def _surplus(self) -> list[Hashable]:
-        keys = []
-        excess = self._bytes - self.most_bytes
-        for key, (_, size) in self._recent.items():
-            if excess <= 0 or key == next(reversed(self._recent)):
+    def _trim(self) -> None:
+        """A held value goes to the back of the queue, so that it is not passed over again and again."""
+        for _ in range(len(self._recent) - 1):
+            if self._bytes <= self.most_bytes:
                 break
-            if key not in self._held:
-                keys.append(key)
-                excess -= size
-        return keys
+            oldest = next(iter(self._recent))
+            if oldest in self._held:
+                self._recent.move_to_end(oldest)
+            else:
+                self._bytes -= self._recent.pop(oldest)[1]

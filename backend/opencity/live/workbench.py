@@ -18,7 +18,7 @@ from opencity.encoders.text import load_text_encoder
 from opencity.reporting import Reporter
 from opencity.scoring.evidence import top_scene
 
-_TILES_BYTES = 290e6
+_TILES_BYTES = 270e6
 _OVERVIEW_BYTES = 100e6
 _QUIET_SECONDS = 0.3
 """A request often follows close on another, so work ahead waits this long after each."""
