@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from qgis.core import (
@@ -16,6 +16,7 @@ from qgis.core import (
     QgsRasterShader,
     QgsSingleBandPseudoColorRenderer,
 )
+from qgis.gui import QgsLayerTreeMapCanvasBridge
 from qgis.PyQt.QtCore import QObject
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtXml import QDomDocument
@@ -52,9 +53,10 @@ def classes_palette(colours: Sequence[str], opacity: float) -> Palette:
 class LiveLayer(QObject):
     """A layer that the user has removed or switched off stays so until `reveal` is called."""
 
-    def __init__(self, parent: QObject, project: QgsProject) -> None:
+    def __init__(self, parent: QObject, project: QgsProject, bridge: QgsLayerTreeMapCanvasBridge) -> None:
         super().__init__(parent)
         self.project = project
+        self._bridge = bridge
         self._id = ""
         self._is_wanted = True
         self.palette: Palette = []
@@ -70,7 +72,7 @@ class LiveLayer(QObject):
     def show(self, raster: str | None, title: str) -> None:
         """Show the file `raster`, or nothing. The earlier files in its folder are deleted."""
         if raster and self._is_wanted:
-            with QgsProject.blockDirtying(self.project):
+            with self._quietly():
                 self._load(raster, tr("{} (live)").format(title))
             self._restyle()
         if raster:
@@ -89,7 +91,7 @@ class LiveLayer(QObject):
         steps.setColorRampItemList([QgsColorRampShader.ColorRampItem(*step) for step in self.palette])
         shader = QgsRasterShader()
         shader.setRasterShaderFunction(steps)
-        with QgsProject.blockDirtying(self.project):
+        with self._quietly():
             layer.setRenderer(QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader))
         layer.triggerRepaint()
 
@@ -105,9 +107,16 @@ class LiveLayer(QObject):
     def remove(self) -> None:
         self._away = None
         if self.layer is not None:
-            with QgsProject.blockDirtying(self.project):
+            with self._quietly():
                 self.project.removeMapLayer(self._id)
         self._is_wanted = True
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """Do not mark the project as changed, as the map would when it hears of the layer a moment later."""
+        with QgsProject.blockDirtying(self.project):
+            yield
+            self._bridge.setCanvasLayers()
 
     def _load(self, raster: str, name: str) -> None:
         if (layer := self.layer) is not None:
@@ -145,7 +154,7 @@ class LiveLayer(QObject):
     def _step_in(self) -> None:
         if self._away and self.layer is None:
             raster, name, is_visible = self._away
-            with QgsProject.blockDirtying(self.project):
+            with self._quietly():
                 self._load(raster, name)
                 self.set_visible(is_visible)
             self._restyle()

@@ -150,7 +150,7 @@ class Review(QFrame):
             if event.text() and event.text().upper() in (choice.key, _DIGITS[place : place + 1]):
                 # A key that is held down would judge places that nobody has seen.
                 return (lambda: None) if event.isAutoRepeat() else partial(self._give, choice.label)
-        keys = {
+        keys: dict[int, Callable[[], None]] = {
             Qt.Key.Key_Left: partial(self._step, -1),
             Qt.Key.Key_Right: partial(self._step, 1),
             Qt.Key.Key_Escape: self.leave,

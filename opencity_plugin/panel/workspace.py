@@ -68,7 +68,7 @@ class Workspace(QObject):
         self.canvas = iface.mapCanvas()
         self.project = QgsProject.instance()
         self.client = Client(self)
-        self.live = LiveLayer(self, self.project)
+        self.live = LiveLayer(self, self.project, iface.layerTreeCanvasBridge())
         self.memory = Memory()
         self.cloud: OpenCloud | None = None
         self._maps: QTemporaryDir | None = None

@@ -256,6 +256,7 @@ def test_a_project_keeps_its_question_but_not_the_live_layer(window, town_cloud,
     window.save_project(home / "town.qgz")
     window.wait()
     assert window.layers() == {LIVE: True}
+    assert not window.get("workspace.project.isDirty")
     assert not window.get("workspace.live.layer.isTemporary")  # QGIS would ask about it at each closing.
     with zipfile.ZipFile(home / "town.qgz") as project:
         assert b"live" not in project.read("town.qgs")
