@@ -51,8 +51,16 @@ def kampala() -> None:
 
 def _compare(scene: str, kind: str) -> None:
     (photo,) = SCENES[scene]
-    header = ["ROC-AUC", "Shift in the file's pixels", "Requests told", "Made", "Reading, s", "Pictures, MB"]
-    rows: list[list[Any]] = [[scene, *header], ["The file", _auc(scene_cloud(scene), photo), *[""] * 5]]
+    header = [
+        "ROC-AUC",
+        "Shift in the file's pixels",
+        "Pixels with data",
+        "Requests told",
+        "Made",
+        "Reading, s",
+        "Pictures, MB",
+    ]
+    rows: list[list[Any]] = [[scene, *header], ["The file", _auc(scene_cloud(scene), photo), *[""] * 6]]
     for case in os.environ.get("OPENCITY_CASES", ";".join(CASES)).split(";"):
         with scratch() as name, Qgis(Path(name, "profile")) as qgis, Server() as server:
             rows.append([f"{kind}: {case}", *_built(qgis, server, photo, kind, case, Path(name))])
@@ -71,13 +79,15 @@ def _built(qgis: Qgis, server: Server, photo: Path, kind: str, case: str, folder
     if case in (CASES[1], CASES[4]):
         answer = imagery.behind_login(answer)
         login = f"&authcfg={qgis.call(imagery.store_login, imagery.USER, imagery.PASSWORD)}"
-    server.answer = _failing(answer) if case in (CASES[2], CASES[4]) else answer
+    server.answer = answer
     source, provider = imagery.layer_source(kind, server, crs, login)
     if case == "JPEG":
         source = source.replace(".png", ".jpg").replace("image/png", "image/jpeg")
     layer = qgis.call(imagery.add_layer, source, provider)
     given = {"ORTHOPHOTO": layer, "EXTENT": "{0},{2},{1},{3} [{crs}]".format(*bounds, crs=crs)}
     told = qgis.run("opencity:inspect", **given, OUTPUT=None).outputs["REQUESTS"]
+    if case in (CASES[2], CASES[4]):
+        server.answer = _failing(answer)
     first = len(server.requests)
     start = time.monotonic()
     if case in CASES[3:5]:
@@ -91,6 +101,7 @@ def _built(qgis: Qgis, server: Server, photo: Path, kind: str, case: str, folder
     return [
         _auc(cloud, photo),
         _shift(pictures, photo),
+        f"{np.count_nonzero(merge(sorted(pictures.glob('*.tif')))[0][3]):,}",
         told,
         made,
         f"{seconds:.0f}",
@@ -113,8 +124,8 @@ def _mapserver(photo: Path, bounds: Any, crs: str, server: Server, folder: Path)
 
 
 def _failing(answer: Answer) -> Answer:
-    """Every tenth request for a picture fails, from the first on, and each time in another way."""
-    numbers = count()
+    """Every tenth request for a picture fails, from the fourth on, and each time in another way."""
+    numbers = count(7)
     ways = list(imagery.TROUBLES.values())
 
     def failing(request: Request) -> Reply | None:

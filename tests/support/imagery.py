@@ -52,7 +52,9 @@ def cut_off(reply):
     stream = io.BytesIO()
     Image.open(io.BytesIO(reply.body)).convert("RGB").save(stream, "JPEG")
     return Reply(
-        stream.getvalue()[:9000], 200, {"Content-Type": "image/jpeg", "Cache-Control": "max-age=999"}
+        stream.getvalue()[: stream.tell() * 2 // 3],
+        200,
+        {"Content-Type": "image/jpeg", "Cache-Control": "max-age=999"},
     )
 
 
