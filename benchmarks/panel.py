@@ -104,6 +104,7 @@ def _use(window: Window, cloud: "opencity.Cloud", folder: Path) -> dict[str, lis
         window.push("find.teaching.buttons:yes")
         for number, (x, y) in enumerate(seen_points(cloud, bounds)[:5].tolist()):
             timed("A click (0.3)", ["click_map", x, y, "RightButton" if number % 2 else "LeftButton"])
+        window.push("find.teaching.buttons:yes")  # This releases it.
         for percent in (70, 90, 50):
             timed("The slider (0.1)", ["slide", percent])
     window.push("chooser.zoom")
