@@ -16,7 +16,7 @@ LENGTH, WIDTH = 600, 60
 LARGE = shapely.box(20, 15, 50, 45)
 SMALL = shapely.box(110, 22, 126, 38)
 BAR = shapely.box(440, 20, 580, 40)
-"""It crosses two chunks' borders, and the border of the first block of 512 cells."""
+"""It crosses two chunks' borders."""
 YELLOW = [LARGE, SMALL, BAR]
 GREEN = shapely.box(170, 15, 200, 45)
 RED = shapely.box(230, 15, 260, 45)
