@@ -11,13 +11,13 @@ from qgis.core import (
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
     QgsCsException,
-    QgsDistanceArea,
     QgsGeometry,
     QgsPointXY,
     QgsUnitTypes,
 )
 from qgis.PyQt.QtGui import QTransform
 
+from ..map_scale import ground_metres
 from ..shared.errors import OpenCityError
 from ..translation import tr
 from .service import Service
@@ -84,14 +84,11 @@ def _metres_a_unit(
     crs: QgsCoordinateReferenceSystem, point: QgsPointXY, context: QgsCoordinateTransformContext
 ) -> tuple[float, float]:
     """A map that is true within a percent counts as true, so that its pixels have round sizes."""
-    measure = QgsDistanceArea()
-    measure.setSourceCrs(crs, context)
-    measure.setEllipsoid("EPSG:7030")
     nominal = QgsUnitTypes.fromUnitToUnitFactor(crs.mapUnits(), Qgis.DistanceUnit.Meters)
     step = 10 / nominal
     ends = QgsPointXY(point.x() + step, point.y()), QgsPointXY(point.x(), point.y() + step)
     try:
-        across, down = (measure.measureLine(point, end) / step for end in ends)
+        across, down = (ground_metres(point, end, crs, context) / step for end in ends)
     except QgsCsException:  # The middle of a wide layer may lie outside its CRS.
         return nominal, nominal
     is_true = abs(across / nominal - 1) < 0.01 and abs(down / nominal - 1) < 0.01

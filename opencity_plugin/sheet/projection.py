@@ -8,7 +8,6 @@ from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
-    QgsDistanceArea,
     QgsExpression,
     QgsFeatureRequest,
     QgsMapLayer,
@@ -20,6 +19,7 @@ from qgis.core import (
 )
 
 from ..presentation import COLUMN_PROPERTY
+from ..map_scale import ground_metres
 from ..translation import tr
 
 SCALE_TOLERANCE = 0.01
@@ -67,10 +67,7 @@ def _filled_extent(layer: QgsMapLayer) -> QgsRectangle:
 def _in_true_metres(crs: QgsCoordinateReferenceSystem, place: QgsPointXY, project: QgsProject) -> bool:
     if crs.mapUnits() != Qgis.DistanceUnit.Meters:
         return False
-    ruler = QgsDistanceArea()
-    ruler.setSourceCrs(crs, project.transformContext())
-    ruler.setEllipsoid("EPSG:7030")
-    metres = ruler.measureLine(place, QgsPointXY(place.x() + 100, place.y()))
+    metres = ground_metres(place, QgsPointXY(place.x() + 100, place.y()), crs, project.transformContext())
     return math.isclose(metres, 100, rel_tol=SCALE_TOLERANCE)
 
 

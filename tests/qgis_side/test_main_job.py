@@ -36,7 +36,7 @@ def test_classes_show_literally_in_the_legend_and_on_the_sheet(qgis, town, town_
     assert layer["legend"][-2:] == ["water", HOSTILE]
     qgis.run("opencity:exportmap", INPUT=layer["id"], TITLE="Land cover", OUTPUT=tmp_path / "map.svg")
     words = words_of(tmp_path / "map.svg")
-    assert words.count(HOSTILE) == 3  # The legend's heading, its entry, and the note.
+    assert words.count(HOSTILE) == 2  # The legend's heading and its entry. The note gives the method.
     assert "Band 1" not in words
 
     (joined,) = qgis.run("opencity:join", RASTER=layer["id"], INPUT=town.parcels).layers

@@ -4,6 +4,7 @@ import platform
 import shutil
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,8 @@ from opencity.encoders.converted import converted
 from opencity.encoders.models import Model, model_folder
 from opencity.errors import OpenCityError
 from opencity.reporting import Reporter
+
+_WARM_UP_ROUNDS = 3
 
 
 class Encoder(Protocol):
@@ -82,7 +85,9 @@ class OpenVinoEncoder:
         )
         self._own = threading.local()
         # OpenVINO's bindings set themselves up in the first call, and deadlock if two threads make it.
-        self.encode(np.zeros((model.pixels, model.pixels, 3), np.uint8))
+        sample = np.random.default_rng(0).integers(0, 256, (model.pixels, model.pixels, 3), np.uint8)
+        self.encode(sample)
+        self._warm_up(sample, threads, model.name)
 
     def encode(self, picture: np.ndarray) -> np.ndarray:
         if not hasattr(self._own, "request"):
@@ -90,3 +95,12 @@ class OpenVinoEncoder:
         self._own.request.start_async([np.ascontiguousarray(picture[None])])
         self._own.request.wait()
         return self._own.request.get_output_tensor().data[0].copy()
+
+    def _warm_up(self, sample: np.ndarray, threads: int, subject: str) -> None:
+        """Run all streams until they agree, since a stream's first result has been seen to be wrong."""
+        with ThreadPoolExecutor(threads) as pool:
+            for _ in range(_WARM_UP_ROUNDS):
+                first, *others = pool.map(self.encode, [sample] * 2 * threads)
+                if all(np.allclose(other, first, atol=0.02 * np.abs(first).max()) for other in others):
+                    return
+        raise OpenCityError(subject, "it gave different results for one image", "Run the build again.")

@@ -66,12 +66,16 @@ def allot(areas: np.ndarray, had: np.ndarray, count: int) -> np.ndarray:
 
 
 def place(
-    class_map: ClassMap, census: Census, classes: np.ndarray, random: np.random.Generator, reporter: Reporter
+    class_map: ClassMap,
+    census: Census,
+    classes: np.ndarray,
+    generator: np.random.Generator,
+    reporter: Reporter,
 ) -> np.ndarray:
     """Return a position in cell space for each of `classes`, drawn evenly from that class's ground."""
     blocks = np.empty(len(classes), int)
     for own in np.unique(classes):
-        blocks[classes == own] = _choose(census.by_block[:, own], (classes == own).sum(), random)
+        blocks[classes == own] = _choose(census.by_block[:, own], (classes == own).sum(), generator)
     corners = np.empty((len(classes), 2))
     windows = class_map.cells.windows()
     for block in reporter.track(np.unique(blocks), "Drawing points"):
@@ -80,29 +84,29 @@ def place(
         mapped = decoded(cells.values)[0]
         for own in np.unique(classes[blocks == block]):
             points = (blocks == block) & (classes == own)
-            chosen = _choose(cells.weights * (mapped == own), points.sum(), random)
+            chosen = _choose(cells.weights * (mapped == own), points.sum(), generator)
             corners[points, 0] = cells.columns[chosen] + window.col_off
             corners[points, 1] = cells.rows[chosen] + window.row_off
-    return _within_cells(corners, census.region, random)
+    return _within_cells(corners, census.region, generator)
 
 
-def _choose(weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+def _choose(weights: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     ends = weights.cumsum()
-    return np.searchsorted(ends, random.random(count) * ends[-1], side="right")
+    return np.searchsorted(ends, generator.random(count) * ends[-1], side="right")
 
 
 def _within_cells(
-    corners: np.ndarray, region: shapely.Geometry | None, random: np.random.Generator
+    corners: np.ndarray, region: shapely.Geometry | None, generator: np.random.Generator
 ) -> np.ndarray:
     """A cell may show two things, so its centre would not stand for it. Its edge may cross the region's."""
-    xy = corners + random.uniform(_EDGE, 1 - _EDGE, corners.shape)
+    xy = corners + generator.uniform(_EDGE, 1 - _EDGE, corners.shape)
     if region is None:
         return xy
     shapely.prepare(region)
     outside = np.arange(len(xy))
     for _ in range(_TRIES):
         outside = outside[~shapely.contains_xy(region, *xy[outside].T)]
-        xy[outside] = corners[outside] + random.uniform(_EDGE, 1 - _EDGE, (len(outside), 2))
+        xy[outside] = corners[outside] + generator.uniform(_EDGE, 1 - _EDGE, (len(outside), 2))
     slivers = shapely.intersection(region, shapely.box(*corners[outside].T, *(corners[outside] + 1).T))
     xy[outside] = shapely.get_coordinates(shapely.point_on_surface(slivers))
     return xy
