@@ -18,8 +18,8 @@ from qgis.core import (
     QgsReferencedRectangle,
 )
 
-from ..presentation import COLUMN_PROPERTY
 from ..map_scale import ground_metres
+from ..presentation import COLUMN_PROPERTY
 from ..translation import tr
 
 SCALE_TOLERANCE = 0.01
