@@ -8,6 +8,7 @@ import geopandas as gpd
 
 from opencity.analysis.labels import LabelOptions
 from opencity.analysis.labels.reading import check_unused
+from opencity.analysis.learning.pairing import check_alike
 from opencity.analysis.learning.prediction import (
     FIELD_CELL_SIZE,
     check_sizes,
@@ -15,7 +16,7 @@ from opencity.analysis.learning.prediction import (
     prediction_raster,
     prediction_report,
 )
-from opencity.analysis.learning.trained import TrainedModel, check_alike, load_model, save_model
+from opencity.analysis.learning.trained import TrainedModel, load_model, save_model
 from opencity.analysis.learning.training import Training, TrainingConfig, TrainingSet, train
 from opencity.api.cloud import Cloud, CloudLike, open_cloud
 from opencity.api.entry import public

@@ -7,6 +7,7 @@ from typing import Unpack
 
 from opencity.analysis.labels import LabelOptions
 from opencity.analysis.labels.reading import check_unused
+from opencity.analysis.learning.pairing import check_alike
 from opencity.analysis.learning.prediction import (
     FIELD_CELL_SIZE,
     check_sizes,
@@ -14,7 +15,7 @@ from opencity.analysis.learning.prediction import (
     prediction_raster,
     prediction_report,
 )
-from opencity.analysis.learning.trained import check_alike, load_model
+from opencity.analysis.learning.trained import load_model
 from opencity.analysis.learning.trained import save_model as write_model
 from opencity.analysis.learning.training import TrainingConfig, TrainingSet, train
 from opencity.analysis.report.prediction import prediction_page

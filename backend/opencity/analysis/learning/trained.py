@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opencity.analysis.learning.models import FittedModel, Linear, Neighbours, Trees
+from opencity.analysis.learning.pairing import Encoding, check_applies
 from opencity.analysis.learning.uncertainty import AreaOfApplicability, Interval, Support
 from opencity.cloud.pooling import Pooling
 from opencity.cloud.reader import StoredCloud
@@ -19,41 +20,6 @@ from opencity.reporting import Reporter
 FORMAT = 1
 _HEADER = {"kind", "field", "classes", "encoding", "pooling", "interval", "familiar_distance", "findings"}
 _KINDS: dict[str, type[FittedModel]] = {"linear": Linear, "neighbours": Neighbours, "trees": Trees}
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """How a cloud's embeddings came about. Those of another encoder or method lie in another space."""
-
-    model_id: str
-    model_name: str
-    method: str
-    settings: dict[str, Any]
-
-    @staticmethod
-    def of(cloud: StoredCloud) -> "Encoding":
-        manifest = cloud.manifest
-        return Encoding(manifest.model.id, manifest.model.name, manifest.method, manifest.settings)
-
-    def check(self, cloud: StoredCloud, other: str, reporter: Reporter) -> None:
-        """Refuse a `cloud` that does not share this encoding, which is that of `other`."""
-        own = Encoding.of(cloud)
-        if (own.model_id, own.method) != (self.model_id, self.method):
-            cause = f"it was built with {own.in_words()}, and {other} with {self.in_words()}"
-            raise OpenCityError(cloud.path, cause, "Build both with the same encoder and method.")
-        if names := [name for name, value in self.settings.items() if own.settings.get(name) != value]:
-            reporter.warn(
-                f"{cloud.path.name} and {other} differ in these build settings: {', '.join(names)}."
-            )
-
-    def in_words(self) -> str:
-        return f"the encoder {self.model_name} ({self.model_id[:6]}) and the method {self.method}"
-
-
-def check_alike(clouds: Sequence[StoredCloud], reporter: Reporter) -> None:
-    """Refuse clouds whose embeddings cannot be compared."""
-    for other in clouds[1:]:
-        Encoding.of(clouds[0]).check(other, clouds[0].path.name, reporter)
 
 
 @dataclass(frozen=True)
@@ -80,10 +46,7 @@ class TrainedModel:
     def check(self, clouds: Sequence[StoredCloud], name: str, reporter: Reporter) -> None:
         """Refuse clouds that the model, which messages call `name`, does not apply to."""
         for cloud in clouds:
-            self.encoding.check(cloud, f"the cloud that trained {name}", reporter)
-            if absent := set(self.pooling.levels) - set(cloud.manifest.levels):
-                remedy = "Build it as the cloud that trained the model was built, footprints included."
-                raise OpenCityError(cloud.path, f"it has no level {min(absent)}, which {name} needs", remedy)
+            check_applies(self.encoding, self.pooling.levels, cloud, name, reporter)
 
     def predict(self, embeddings: np.ndarray) -> np.ndarray:
         """Return (n, 3) a number with its interval's ends, or (n, 2) a class's place with its probability."""

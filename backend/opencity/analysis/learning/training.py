@@ -14,7 +14,8 @@ from opencity.analysis.labels.reading import read_labels
 from opencity.analysis.labels.spelling import text_of
 from opencity.analysis.labels.values import Labels
 from opencity.analysis.learning.models import learners
-from opencity.analysis.learning.trained import Encoding, TrainedModel
+from opencity.analysis.learning.pairing import Encoding
+from opencity.analysis.learning.trained import TrainedModel
 from opencity.analysis.learning.uncertainty import AreaOfApplicability, Interval, Support
 from opencity.analysis.learning.validation import FOLDS, Samples, Validation, cv_summary, validate
 from opencity.cloud.placed import PlacedLayer, reach
