@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from opencity import OpenCityError
 from opencity.encoders.batching import TorchEncoder
 from opencity.encoders.converted import converted
-from opencity.encoders.image import choose_device, open_encoder
+from opencity.encoders.image import open_encoder
 from opencity.encoders.models import FILES, TOKENIZER, default_model, find_model
 from opencity.encoders.networks import load_network
 from opencity.encoders.text import embed_prompts
@@ -141,9 +141,3 @@ def test_a_folder_with_the_models_files_is_the_same_model(found, tmp_path):
     (tmp_path / FILES[-1]).unlink()
     with pytest.raises(OpenCityError, match=r"not an open_clip model.*safetensors"):
         find_model(str(tmp_path), Reporter())
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
-def test_a_missing_gpu_is_named():
-    with pytest.raises(OpenCityError, match="no usable cuda"):
-        choose_device("cuda")

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import warnings
 from concurrent.futures import Future
 from pathlib import Path
 
@@ -12,6 +13,41 @@ from opencity.encoders.networks import ImageTower, load_network
 from opencity.errors import OpenCityError
 
 _LARGEST_BATCH = 32
+_TRIAL_TOLERANCE = 0.05
+
+
+def device_fault(device: str) -> str | None:
+    """Return why the GPU `device` cannot run an encoder, or None if it can.
+
+    torch calls a card available even where it has no kernels for it, so a trial is compared with the CPU's.
+    """
+    name = f"torch {torch.__version__}"
+    with warnings.catch_warnings(action="ignore"):
+        if not (torch.cuda if device == "cuda" else torch.backends.mps).is_available():
+            return f"{name} finds no usable {device} device"
+        try:
+            found = _trial(device, torch.float16)
+        except Exception as error:  # The driver, cuBLAS, cuDNN and Metal each fail in their own way.
+            cause = str(error).strip().partition("\n")[0]
+            return f"{name} cannot compute on this GPU ({cause})"
+    if not np.allclose(found, _trial("cpu", torch.float32), atol=_TRIAL_TOLERANCE):
+        return f"{name} gets wrong results from this GPU"
+    return None
+
+
+@torch.inference_mode()
+def _trial(device: str, precision: torch.dtype) -> np.ndarray:
+    """Return the result of each kind of layer that an encoder has, on fixed numbers."""
+    functional = torch.nn.functional
+    generator = torch.Generator().manual_seed(0)
+    picture, kernels, weights = (
+        torch.randn(shape, generator=generator).to(device, precision)
+        for shape in ((1, 3, 64, 64), (64, 3, 16, 16), (64, 64))
+    )
+    patches = functional.conv2d(picture, kernels, stride=16).flatten(2).transpose(1, 2)
+    tokens = functional.layer_norm(patches.contiguous(), [64])[None]
+    attended = functional.scaled_dot_product_attention(tokens, tokens, tokens)
+    return functional.gelu(functional.linear(attended, weights / 8)).float().cpu().numpy()
 
 
 class TorchEncoder:

@@ -47,23 +47,24 @@ def open_encoder(model: Model, tokens: bool, device: str, threads: int, reporter
 def choose_device(asked: str) -> tuple[str, str]:
     """Return `cpu`, `cuda` or `mps`, and why.
 
-    torch takes seconds to import, so only a machine with a GPU does.
+    A GPU is chosen only once it has computed something. torch takes seconds to import, so only a machine
+    with a GPU does.
     """
     if asked == "cpu":
         return "cpu", "as asked"
     apple = sys.platform == "darwin" and platform.machine() == "arm64"
     if asked == "auto" and not (apple or shutil.which("nvidia-smi")):
         return "cpu", "there is no NVIDIA driver or Apple GPU"
-    import torch
+    from opencity.encoders.batching import device_fault
 
-    usable = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    for device in usable if asked == "auto" else [asked]:
-        if usable[device]:
-            return device, "torch can use this GPU"
+    device = asked if asked != "auto" else "mps" if apple else "cuda"
+    fault = device_fault(device)
+    if fault is None:
+        return device, "this GPU computed a trial correctly"
     if asked != "auto":
-        remedy = "Install a GPU build of torch and a current driver, or choose the device auto."
-        raise OpenCityError("--device", f"torch {torch.__version__} finds no usable {asked} device", remedy)
-    return "cpu", f"torch {torch.__version__} cannot use this machine's GPU"
+        remedy = "Choose the device auto, or install a build of torch and a driver that suit this GPU."
+        raise OpenCityError("--device", fault, remedy)
+    return "cpu", fault
 
 
 class OpenVinoEncoder:
