@@ -30,6 +30,8 @@ class Recipe:
     gap_metres: float
     estimate: Callable[[Source, Any], Estimate] | None = None
     """It tells the cost of an area beforehand. A method without one does so itself, once it has its plan."""
+    settle: Callable[[Source], dict[str, Any]] | None = None
+    """It gives the settings for one source, which a new cloud records in place of `settings`."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class PlannedView(Protocol):
     @property
     def key(self) -> str:
         """A file name. It stands for the same view whatever the chunk."""
+
+    @property
+    def draft(self) -> bool:
+        """It says whether a draft has this view too."""
 
     def encode(self) -> tuple[ViewGeometry, Regions]:
         """Render and encode the view. Threads call this for several views at once."""

@@ -23,6 +23,8 @@ class Lattice:
     do not coincide.
     """
     pixels: int
+    draft: bool = False
+    """It says whether a draft has these views."""
 
     @property
     def views_a_square_metre(self) -> float:

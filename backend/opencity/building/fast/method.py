@@ -7,6 +7,7 @@ import numpy as np
 from opencity.building.estimate import estimate
 from opencity.building.fast.points import spread_points
 from opencity.building.fast.regions import RegionPooling
+from opencity.building.fast.settings import settings_for
 from opencity.building.fast.superpixels import find_superpixels
 from opencity.building.fast.tokens import encode_view
 from opencity.building.method import BuildContext, Recipe
@@ -42,6 +43,7 @@ def recipe(model: str | None, **options: object) -> Recipe:
         combine="mean",
         gap_metres=3,
         estimate=estimate,
+        settle=settings_for,
     )
 
 
@@ -61,7 +63,7 @@ class FastMethod:
 
     def views(self, points: Points) -> list["_View"]:
         views = [
-            _View(self, *view)
+            _View(self, *view, lattice.draft)
             for lattice in self._lattices
             for view in lattice.views(points.xyz, self._context.scene.bounds)
         ]
@@ -89,6 +91,7 @@ class _View:
     key: str
     camera: Camera
     members: np.ndarray
+    draft: bool
 
     def encode(self) -> tuple[ViewGeometry, Regions]:
         return self.method.encode(self.camera)
