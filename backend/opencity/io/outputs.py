@@ -18,6 +18,7 @@ from typing import Union
 from ..errors import OpenCityError
 from .companions import stale
 from .guard import is_linked, touched_by
+from .renaming import rename
 
 PathLike = Union[str, os.PathLike[str]]  # noqa: UP007
 
@@ -57,7 +58,7 @@ def check_output(path: PathLike, suffixes: Collection[str] = ()) -> Path:
             if file.is_dir():
                 raise OpenCityError(file, "this is a folder", "Name a file.")
             if file.exists():
-                file.replace(file)  # This changes nothing, but Windows refuses it for a file that is open.
+                rename(file, file)  # This changes nothing, but Windows refuses it for a file that is open.
     return path
 
 
@@ -167,11 +168,11 @@ def _move_into_place(written: Mapping[Path, Path]) -> None:
                 folder = _new_folder(file.parent)
                 set_aside.append(folder)
                 undo.callback(folder.rmdir)  # If the file cannot be put back, it is at least not deleted.
-                undo.callback(file.replace(folder / file.name).replace, file)
+                undo.callback(rename, rename(file, folder / file.name), file)
         for path, file in written.items():
             with writing(path):
-                file.replace(path)
-                undo.callback(path.replace, file)
+                rename(file, path)
+                undo.callback(rename, path, file)
         undo.pop_all()
     for folder in set_aside:
         shutil.rmtree(folder, ignore_errors=True)
