@@ -4,22 +4,27 @@ import functools
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, ParamSpec, TypeVar
 
+from opencity.errors import OpenCityError
 from opencity.io.addresses import named_addresses
+from opencity.io.drafts import draft_tags, watching
 from opencity.io.names import VectorFile
 from opencity.io.proj_data import own_proj_data
 from opencity.options import Option
 from opencity.options.checks import SOURCE_NAMES, checked
 from opencity.options.table import COMMANDS
-from opencity.reporting import PROGRESS_BAR, TerminalReporter
+from opencity.reporting import PROGRESS_BAR, Reporter, TerminalReporter
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 Arguments = dict[str, Any]
 
 LAYER_KINDS = "layer", "polygons"
+
+_is_entered = ContextVar("is_entered", default=False)
 
 
 def public(
@@ -46,12 +51,59 @@ def public(
                 arguments["reporter"] = TerminalReporter()
             with own_proj_data():
                 plain = _converted(options, arguments)
-                return run(function, plain) if run else function(**plain)  # type: ignore[call-arg]
+                return _watched(functools.partial(run or _call, function), plain)
 
         entered.__doc__ = _with_arguments(function, [options[name] for name in names if name in options])
         return entered
 
     return decorate
+
+
+def _call(function: Callable[..., Any], arguments: Arguments) -> Any:
+    return function(**arguments)
+
+
+def _watched(call: Callable[[Arguments], Any], arguments: Arguments) -> Any:
+    """Mark what comes from a draft. If a build replaces a cloud's chunks under the call, start it again."""
+    if _is_entered.get():
+        return _marked(call, arguments)
+    reporter: Reporter = arguments.get("reporter") or getattr(arguments.get("self"), "_reporter", Reporter())
+    token = _is_entered.set(True)
+    try:
+        with watching(reporter) as watch:
+            try:
+                return _marked(call, arguments)
+            except OpenCityError as error:
+                from opencity.cloud.reader import is_replaced
+
+                if not is_replaced(error.subject):
+                    raise
+            reporter.info("A build has changed the cloud since it was opened, so this starts again.")
+            watch.drafts.clear()
+            return _marked(call, {name: _reopened(value) for name, value in arguments.items()})
+    finally:
+        _is_entered.reset(token)
+
+
+def _marked(call: Callable[[Arguments], Any], arguments: Arguments) -> Any:
+    """A table in memory has the mark among its `attrs`."""
+    for cloud in filter(_is_cloud, arguments.values()):
+        cloud.note_draft()
+    result = call(arguments)
+    if hasattr(result, "attrs"):
+        result.attrs.update(draft_tags())
+    return result
+
+
+def _is_cloud(value: Any) -> bool:
+    """Commands that read no cloud would start more slowly if its class were imported here."""
+    return hasattr(type(value), "note_draft")
+
+
+def _reopened(value: Any) -> Any:
+    if isinstance(value, list | tuple) and any(map(_is_cloud, value)):
+        return list(map(_reopened, value))
+    return type(value).open(value.path) if _is_cloud(value) else value
 
 
 def keywords(function: Callable[..., Any]) -> list[str]:

@@ -14,7 +14,8 @@ from opencity.geometry import Box, Frame
 from opencity.io.outputs import write_text
 from opencity.sources.model import SourceOptions
 
-FORMAT = 1
+FORMAT = 2
+"""Only a draft has it. Any other cloud is written in format 1, which earlier releases read too."""
 MANIFEST = "cloud.json"
 OUTLINE = "outline.geojson"
 _LATER_OPTIONS = ("bands", "encoding", "ground", "theme")
@@ -88,8 +89,10 @@ class Manifest:
     footprints: str | None = None
     """This is the file of building outlines behind level 4, in `data`."""
     chunks: list[ChunkEntry] = field(default_factory=list)
-    """It is empty until the cloud is finished."""
+    """It is empty until the cloud, or its draft, is finished."""
     views: int = 0
+    draft: bool = False
+    """It is true while any chunk lacks the views that only a full build encodes."""
 
     @property
     def properties(self) -> Properties:
@@ -120,7 +123,9 @@ def digest(value: object) -> str:
 
 
 def write_manifest(cloud: Path, manifest: Manifest) -> None:
-    content = {"opencity_cloud": FORMAT, **asdict(manifest)}
+    content = {"opencity_cloud": FORMAT if manifest.draft else 1, **asdict(manifest)}
+    if not manifest.draft:
+        del content["draft"]
     content["source"]["options"] = _stored(manifest.source.options)
     for name in ("frame", "area", "folder"):
         del content["source"][name]

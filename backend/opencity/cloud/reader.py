@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
@@ -18,6 +19,7 @@ from opencity.errors import OpenCityError
 from opencity.geometry import Box, Frame
 from opencity.io.addresses import is_url
 from opencity.io.companions import dataset_files
+from opencity.io.drafts import DRAFT_NOTE, DRAFT_TAG, note_draft
 from opencity.io.names import on_disk
 from opencity.io.outputs import PathLike, is_free
 
@@ -52,7 +54,19 @@ class StoredCloud:
         if not manifest.chunks:
             remedy = "Run the same build again: it carries on where it stopped."
             raise OpenCityError(folder, "this cloud is unfinished", remedy)
-        return cls(folder, manifest)
+        cloud = cls(folder, manifest)
+        cloud.note_draft()
+        return cloud
+
+    @property
+    def is_draft(self) -> bool:
+        """Return whether some of the cloud has only a draft's views."""
+        return self.manifest.draft
+
+    def note_draft(self) -> None:
+        """If this is a draft, let the results of the present run say so."""
+        if self.is_draft:
+            note_draft(self.path.name)
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -77,6 +91,9 @@ class StoredCloud:
 
     def chunk(self, entry: ChunkEntry) -> Chunk:
         """Open one chunk."""
+        path = self.manifest.chunk_path(self.path, entry.name)
+        if self.is_draft and not path.exists() and is_replaced(path):
+            raise OpenCityError(path, "a build has replaced this draft", "Open the cloud again.")
         return Chunk(self.path, self.manifest, entry)
 
     def chunks(self, area: Box | None = None) -> Chunks:
@@ -104,7 +121,8 @@ class StoredCloud:
         """
         model = self.manifest.model
         name = model.name if model.revision else Path(model.name).name
-        return {"MODEL": name, "METHOD": self.manifest.method, "CLOUD": self.path.name, "SURFACES": surfaces}
+        tags = {"MODEL": name, "METHOD": self.manifest.method, "CLOUD": self.path.name, "SURFACES": surfaces}
+        return tags | ({DRAFT_TAG: DRAFT_NOTE} if self.is_draft else {})
 
     def no_values(self, surfaces: str) -> OpenCityError:
         """Return the error for a question that no point answers."""
@@ -119,7 +137,9 @@ class StoredCloud:
         """Return the levels that a user asked for, checked, or the default ones."""
         if absent := sorted(set(asked or ()) - set(self.manifest.levels)):
             offered = ", ".join(map(str, self.manifest.levels))
-            raise OpenCityError(self.path, f"this cloud has no level {absent[0]}", f"Choose among {offered}.")
+            waits = ", or finish the draft" if self.is_draft and self.manifest.footprints else ""
+            remedy = f"Choose among {offered}{waits}."
+            raise OpenCityError(self.path, f"this cloud has no level {absent[0]}", remedy)
         return sorted(set(asked or self.manifest.default_levels))
 
 
@@ -135,6 +155,21 @@ def cloud_folder(path: PathLike) -> Path:
     """A cloud is named by its folder, or by the manifest in it."""
     path = Path(path).absolute()
     return path.parent if path.name.lower() == MANIFEST else path
+
+
+def is_replaced(file: PathLike) -> bool:
+    """Return whether `file` is a chunk that its cloud no longer lists, because a build has replaced it.
+
+    A chunk's name stands for its contents. So a reader that began before then may miss a file, but it never
+    reads a mixture.
+    """
+    path = Path(file)
+    with suppress(OpenCityError, IndexError):
+        if path.parent.name == "chunks":
+            cloud = path.parents[2]
+            manifest = read_manifest(cloud)
+            return all(manifest.chunk_path(cloud, entry.name) != path for entry in manifest.chunks)
+    return False
 
 
 def cloud_dependencies(
