@@ -98,6 +98,7 @@ class _Block:
     """These are the block's outlines, and the neighbours that border on them."""
     own: np.ndarray
     """This holds the indices of the block's own among `near`."""
+    draft: bool = False
 
     @property
     def key(self) -> str:

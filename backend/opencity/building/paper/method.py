@@ -88,6 +88,7 @@ class PaperMethod:
 class _View:
     method: PaperMethod
     viewpoint: Viewpoint
+    draft: bool = False
 
     @property
     def key(self) -> str:
