@@ -13,6 +13,7 @@ from typing import Any
 
 import opencity
 from opencity.errors import OpenCityError
+from opencity.io.drafts import watching
 from opencity.options import Option
 from opencity.options.checks import NUMBER_LISTS, checked
 from opencity.options.table import COMMANDS
@@ -99,13 +100,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     debug = options.pop("debug")
     try:
-        result = getattr(opencity, options.pop("function"))(**options, reporter=reporter)
+        with watching(reporter) as watch:
+            result = getattr(opencity, options.pop("function"))(**options, reporter=reporter)
     except (Exception, KeyboardInterrupt) as error:
         if debug:
             traceback.print_exc()
         reporter.fail(error)
         return 130 if isinstance(error, KeyboardInterrupt) else 1
-    _show_result(reporter, dataclasses.asdict(result))
+    _show_result(reporter, dataclasses.asdict(result) | ({"draft": True} if watch.drafts else {}))
     return 0
 
 

@@ -13,6 +13,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.windows import Window
 
 from opencity.geometry import Grid
+from opencity.io.drafts import draft_tags
 from opencity.io.outputs import (
     SOFTWARE,
     atomic_write,
@@ -55,6 +56,7 @@ def write_geotiff(
     with atomic_write(output) as scratch, scratch_raster(output, grid, len(names)) as raster:
         checksums = _fill(raster, blocks)
         raster.descriptions = tuple(names)
+        tags = {**tags, **draft_tags()}
         raster.update_tags(**{name: _storable(str(text)) for name, text in tags.items()} | _SIGNATURE)
         _copy_optimized(raster, checksums, scratch, output, resampling)
         scratch.with_suffix(".qml").write_text(style(), encoding="utf-8")

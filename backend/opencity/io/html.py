@@ -8,6 +8,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from opencity.io.drafts import draft_tags
 from opencity.io.outputs import PathLike, write_text
 
 _METRIC_NAMES = {
@@ -29,6 +30,8 @@ class Page:
     def __init__(self, title: str) -> None:
         self._title = title
         self._parts = list[str]()
+        for note in draft_tags().values():
+            self.text(note, "warning")
 
     def heading(self, text: str) -> None:
         self._parts.append(f"<h2>{escape(text)}</h2>")
@@ -93,6 +96,7 @@ def write_report(
 ) -> tuple[Path, Path]:
     """Write a report as JSON and as a page, and return the two paths."""
     files = Path(data or ""), Path(html or "")
+    report = {**report, "draft": True} if draft_tags() else report
     write_text(files[0], json.dumps(report, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
     write_text(files[1], page.html())
     return files

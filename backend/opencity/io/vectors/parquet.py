@@ -8,6 +8,7 @@ import pyproj
 import shapely
 
 from opencity.errors import OpenCityError
+from opencity.io.drafts import draft_tags
 from opencity.io.names import VectorFile
 from opencity.io.vectors.shapes import with_heights
 from opencity.io.vectors.stored import Stored, free_names, plain_values, without_dictionaries
@@ -28,7 +29,8 @@ def parquet_bytes(stored: Stored) -> bytes:
     geo = {"version": "1.0.0", "primary_column": name, "columns": {name: column}}
     wkb = pa.array(shapely.to_wkb(shapes, output_dimension=3, flavor="iso"), pa.binary())
     columns = [*map(plain_values, stored.fields.columns), wkb]
-    table = pa.table(columns, [*stored.fields.column_names, name], metadata={"geo": json.dumps(geo)})
+    metadata = {"geo": json.dumps(geo), **draft_tags()}
+    table = pa.table(columns, [*stored.fields.column_names, name], metadata=metadata)
     content = io.BytesIO()
     pyarrow.parquet.write_table(table, content)
     return content.getvalue()

@@ -18,6 +18,7 @@ import pyproj
 import shapely
 
 from opencity.errors import OpenCityError
+from opencity.io.drafts import draft_tags
 from opencity.io.field_names import shapefile_names
 from opencity.io.names import VectorFile
 from opencity.io.outputs import atomic_write
@@ -123,6 +124,7 @@ def _write_layer(stored: Stored, driver: str, target: Path | io.BytesIO) -> None
             geometry_type=stored.geometry_type,
             crs=crs,
             layer_options=options[driver],
+            layer_metadata=draft_tags() if driver in ("GPKG", "FlatGeobuf") else None,
         )
 
 
