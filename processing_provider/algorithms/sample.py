@@ -5,6 +5,7 @@ from typing import Any
 
 from qgis.core import (
     QgsProcessingOutputFile,
+    QgsProcessingOutputRasterLayer,
     QgsProcessingOutputVectorLayer,
 )
 
@@ -24,6 +25,10 @@ def layer_titles() -> dict[str, str]:
     }
 
 
+def later_titles() -> dict[str, str]:
+    return {"LATER_PHOTO": tr("Later orthophoto"), "LATER_SURFACE": tr("Later surface model")}
+
+
 class Sample(Algorithm):
     step = "prepare"
     command = "sample"
@@ -35,18 +40,20 @@ class Sample(Algorithm):
         return tr(
             "Use it to try OpenCity with no data of your own. Next, run “Build a cloud” on its town.obj.\n"
             "It draws a small town: a textured mesh of 300 m, with parcels, buildings, sales and census "
-            "areas. Nothing is downloaded.\n"
+            "areas. For “Find changes” there is also an orthophoto of some years later, with its surface "
+            "model. Nothing is downloaded.\n"
             "The town is made up. It shows how the tools work, not how accurate they are on a real city."
         )
 
     def implied_outputs(self, job: Job) -> list[Path]:
-        return [Path(job.value("OUTPUT"), f"{name.lower()}.gpkg") for name in layer_titles()]
+        names = [*(f"{name.lower()}.gpkg" for name in layer_titles()), "later.tif", "later_surface.tif"]
+        return [Path(job.value("OUTPUT"), name) for name in names]
 
     def execute(self, job: Job) -> dict[str, Any]:
         town = job.run()
         settings.write(settings.LAST_SOURCE, town["mesh"])
         job.load("PARCELS", town["parcels"], tr("Parcels"), outline("#555555", 0.2))
-        layers = {name: town[name.lower()] for name in layer_titles()}
+        layers = {name: town[name.lower()] for name in (*layer_titles(), *later_titles())}
         return {"OUTPUT": job.value("OUTPUT"), "MESH": town["mesh"], **layers}
 
     def initAlgorithm(self, config: Any = None) -> None:
@@ -55,3 +62,5 @@ class Sample(Algorithm):
         self.addOutput(QgsProcessingOutputFile("MESH", tr("Mesh")))
         for name, title in layer_titles().items():
             self.addOutput(QgsProcessingOutputVectorLayer(name, title))
+        for name, title in later_titles().items():
+            self.addOutput(QgsProcessingOutputRasterLayer(name, title))

@@ -12,6 +12,8 @@ from opencity.io.vectors.writing import write_frame
 from opencity.options.table.layers import SEED
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.town import registers
+from opencity.town.draws import Draws
+from opencity.town.later import rebuilt, write_flight
 from opencity.town.mesh import mesh_companions, write_mesh
 from opencity.town.plan import Plan, lay_out
 
@@ -41,6 +43,10 @@ class Town:
     """It holds polygons: `area_id`, `district`, `buildings`."""
     population: Path
     """This is a CSV table: `area_id` and `population`, for some of the census areas."""
+    later_photo: Path
+    """This is an orthophoto of the town some years later, in other light and a little shifted."""
+    later_surface: Path
+    """This is that flight's surface model, in another vertical datum."""
 
 
 @command
@@ -58,19 +64,23 @@ def sample(output_dir: PathLike, *, seed: int = SEED.default, reporter: Reporter
     rng = np.random.default_rng(seed)
     plan = lay_out(rng)
     with atomic_write(town.mesh) as scratch:
-        painting, registering = reporter.split(4, 1)
+        written = _files_in(scratch.parent)
+        draws = Draws(rng)
+        painting, registering, repainting = reporter.split(4, 1, 3)
         painting.progress("Painting the town", 0)
-        write_mesh(plan, scratch, rng)
+        write_mesh(plan, scratch, draws)
         scratch.with_name("metadata.xml").write_text(_METADATA, encoding="utf-8")
         registering.progress("Writing its registers", 0)
-        _write_registers(plan, _files_in(scratch.parent), rng)
-    reporter.progress("Writing its registers", 1)
+        _write_registers(plan, written, rng)
+        repainting.progress("Painting it some years later", 0)
+        write_flight(rebuilt(plan), written.later_photo, written.later_surface, draws)
+    reporter.progress("Painting it some years later", 1)
     return town
 
 
 def _files_in(folder: Path) -> Town:
     names = "town.obj", "parcels.gpkg", "buildings.gpkg", "sales.gpkg", "census.gpkg", "population.csv"
-    return Town(*(folder / name for name in names))
+    return Town(*(folder / name for name in (*names, "later.tif", "later_surface.tif")))
 
 
 def _write_registers(plan: Plan, town: Town, rng: np.random.Generator) -> None:

@@ -6,10 +6,11 @@ from PIL import Image
 
 from opencity.geometry import Box
 from opencity.town.canvas import Canvas, Colour, pick, shade, weathered
+from opencity.town.draws import Draws
 from opencity.town.plan import PITCH, SIDE, STREET, Block, Building, Lot, Plan, Tree, street_lines
 
 _PIXELS_A_METRE = 7
-_SHADOW = np.array([0.3, 0.42])  # Metres east and north for each metre of height.
+_SHADOW = np.array([0.3, 0.42])
 _SHADE = (8, 14, 28, 105)
 _ASPHALT = (88, 89, 93)
 _PAVEMENT = (166, 162, 155)
@@ -24,23 +25,24 @@ _ROOFS = {
 }
 
 
-def paint_from_above(plan: Plan, rng: np.random.Generator) -> Image.Image:
+def paint_from_above(plan: Plan, draws: Draws, shadow: np.ndarray = _SHADOW) -> Image.Image:
+    """`shadow` is the metres east and north that a shadow reaches for each metre of height."""
     canvas = Canvas(SIDE, SIDE, _PIXELS_A_METRE, _ASPHALT)
-    _streets(canvas, rng)
+    _streets(canvas, draws.rng)
     for block in plan.blocks:
         canvas.box(block.area.grown(2.2), shade(_PAVEMENT, 1.15))
         canvas.box(block.area.grown(2), _PAVEMENT)
     for lot in plan.lots:
-        _yard(canvas, lot, rng)
+        _yard(canvas, lot, draws.of(lot.area))
     for block in plan.blocks:
         if block.kind == "lake":
-            _lake(canvas, block, rng)
-    _shadows(canvas, plan)
+            _lake(canvas, block, draws.of(block))
+    _shadows(canvas, plan, shadow)
     for tree in plan.trees:
-        _crown(canvas, tree, rng)
+        _crown(canvas, tree, draws.of(tree))
     for building in plan.buildings:
-        (_pitched_roof if building.pitched else _flat_roof)(canvas, building, rng)
-    return weathered(canvas.image, rng)
+        (_pitched_roof if building.pitched else _flat_roof)(canvas, building, draws.of(building.footprint))
+    return weathered(canvas.image, draws.rng)
 
 
 def _streets(canvas: Canvas, rng: np.random.Generator) -> None:
@@ -115,13 +117,13 @@ def _lake(canvas: Canvas, block: Block, rng: np.random.Generator) -> None:
         )
 
 
-def _shadows(canvas: Canvas, plan: Plan) -> None:
+def _shadows(canvas: Canvas, plan: Plan, shadow: np.ndarray) -> None:
     for building in plan.buildings:
         corners = building.footprint.corners()[::2, :2]
-        swept = shapely.MultiPoint([*corners, *(corners + _SHADOW * building.eaves)]).convex_hull
+        swept = shapely.MultiPoint([*corners, *(corners + shadow * building.eaves)]).convex_hull
         canvas.polygon(shapely.get_coordinates(swept).tolist(), _SHADE)
     for tree in plan.trees:
-        east, north = _SHADOW * tree.radius * 1.3
+        east, north = shadow * tree.radius * 1.3
         canvas.disc(tree.x + east, tree.y + north, tree.radius, _SHADE)
 
 

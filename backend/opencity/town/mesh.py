@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opencity.town.aerial import paint_from_above
+from opencity.town.draws import Draws
 from opencity.town.facades import paint_walls
 from opencity.town.plan import SIDE, Building, Plan, Tree
 
@@ -22,10 +23,11 @@ def mesh_companions(path: Path) -> list[Path]:
     return [path.with_suffix(".mtl"), _texture(path, "above"), _texture(path, "walls")]
 
 
-def write_mesh(plan: Plan, path: Path, rng: np.random.Generator) -> None:
+def write_mesh(plan: Plan, path: Path, draws: Draws) -> None:
     """Write `path`, and its material file and two textures beside it."""
+    rng = draws.rng
     atlas, places = paint_walls(plan.buildings, rng)
-    pictures = {"above": paint_from_above(plan, rng), "walls": atlas}
+    pictures = {"above": paint_from_above(plan, draws), "walls": atlas}
     patches = {
         "above": [_ground(), *map(_roof, plan.buildings), *(_tree(tree, rng) for tree in plan.trees)],
         "walls": [wall for pair in zip(plan.buildings, places, strict=True) for wall in _walls(*pair)],
