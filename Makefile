@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo check test lint qgis zip bench bench-paper bench-toolbox pins reference
+.PHONY: demo check test test-windows lint qgis zip bench bench-paper bench-toolbox pins reference
 
 demo: $(INSTALLED)
 	$(BIN)/python scripts/demo.py demo
@@ -12,6 +12,10 @@ check: lint
 
 test: lint qgis
 	$(BIN)/python -m pytest $(ARGS)
+
+test-windows: $(INSTALLED)
+	$(BIN)/python scripts/fetch_wine.py
+	$(BIN)/python scripts/wine.py -m pytest --ignore tests/qgis_side --ignore tests/install $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
