@@ -1,7 +1,7 @@
 """One band of a raster, and its statistics under each shape, gathered block by block."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from opencity.errors import OpenCityError
 from opencity.geometry import Frame, Grid, convert
 from opencity.io.burning import outline
 from opencity.io.layers import EQUAL_AREA, single_parts
+from opencity.io.drafts import DRAFT_TAG, note_draft
 from opencity.io.outputs import PathLike
 from opencity.io.raster import CLASSES_TAG, Raster
 from opencity.sources.ortho.placing import named_sheet
@@ -128,9 +129,14 @@ def open_band(raster: Raster | PathLike, number: int) -> Iterator[Raster]:
 @contextmanager
 def open_raster(raster: Raster | PathLike) -> Iterator[Raster]:
     """Yield a raster with all its bands. A file is open meanwhile."""
-    if isinstance(raster, Raster):
-        yield raster
-        return
+    with nullcontext(raster) if isinstance(raster, Raster) else _opened(raster) as opened:
+        if DRAFT_TAG in opened.tags:
+            note_draft(Path(opened.name).name)
+        yield opened
+
+
+@contextmanager
+def _opened(raster: PathLike) -> Iterator[Raster]:
     sheet = named_sheet(raster)
     path = sheet.file.path
     if sheet.stated_crs is None:

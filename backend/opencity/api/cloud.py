@@ -313,7 +313,7 @@ class Cloud(StoredCloud):
             "Points": f"{sum(entry.points for entry in chunks):,} points",
             "CRS": self.frame.name,
             "Model": self.manifest.model.name,
-        }
+        } | ({"State": "a draft"} if self.is_draft else {})
 
 
 def _listed(photos: Photos) -> list[PathLike]:
