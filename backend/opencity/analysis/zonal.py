@@ -15,8 +15,8 @@ from opencity.analysis.overlay import cover, full_weights
 from opencity.errors import OpenCityError
 from opencity.geometry import Frame, Grid, convert
 from opencity.io.burning import outline
-from opencity.io.layers import EQUAL_AREA, single_parts
 from opencity.io.drafts import DRAFT_TAG, note_draft
+from opencity.io.layers import EQUAL_AREA, single_parts
 from opencity.io.outputs import PathLike
 from opencity.io.raster import CLASSES_TAG, Raster
 from opencity.sources.ortho.placing import named_sheet
