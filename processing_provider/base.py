@@ -18,6 +18,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ..opencity_plugin import settings
+from ..opencity_plugin.feedback import Failure
 from ..opencity_plugin.files import ICON
 from ..opencity_plugin.install.folder import find_backend
 from ..opencity_plugin.leftovers import nothing_left
@@ -148,7 +149,7 @@ class Algorithm(QgsProcessingAlgorithm):
             job = Job(self, self._numbered(parameters), context, feedback)
             with nothing_left(self, parameters, context), job:
                 outputs = self.execute(job)
-        except (QgsProcessingException, OpenCityError) as error:  # QGIS would show these with a traceback.
+        except (QgsProcessingException, OpenCityError, Failure) as error:  # QGIS would add a traceback.
             raise QgsProcessingException(str(error)) from error
         if self.parameterDefinition("CLOUD") is not None:
             settings.write(settings.LAST_CLOUD, job.value("CLOUD") or "")
