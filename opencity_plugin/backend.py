@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
-
 from . import child
-from .environment import isolated, without_secrets
+from .environment import Host, without_secrets
+from .feedback import Failure, Feedback
 from .files import BACKEND
 from .translation import tr
 
@@ -25,17 +24,18 @@ class Backend:
     """A Python that has the backend's packages. The code that it runs is always the plugin's own."""
 
     python: Path
+    host: Host
     variables: Mapping[str, str] = field(default_factory=dict)
 
     def environment(self) -> dict[str, str]:
-        return {**isolated(), **self.variables, "PYTHONPATH": str(BACKEND)}
+        return {**self.host.isolated(), **self.variables, "PYTHONPATH": str(BACKEND)}
 
     def call(
         self,
         command: str,
         arguments: Sequence[object],
         options: Mapping[str, object],
-        feedback: QgsProcessingFeedback,
+        feedback: Feedback,
         secrets: Mapping[str, str] | None = None,
         reword: Callable[[str], str] = str,
     ) -> dict[str, Any]:
@@ -53,9 +53,7 @@ class Backend:
             events.noise.append,
         )
         if status != 0 or events.result is None:
-            raise QgsProcessingException(
-                reword(without_secrets(events.error or self.crash(status, events.noise)))
-            )
+            raise Failure(reword(without_secrets(events.error or self.crash(status, events.noise))))
         return events.result
 
     def crash(self, status: int, noise: Sequence[str]) -> str:
@@ -83,7 +81,7 @@ def _option_words(options: Mapping[str, object]) -> Iterator[str]:
 
 
 class _Events:
-    def __init__(self, feedback: QgsProcessingFeedback, reword: Callable[[str], str]) -> None:
+    def __init__(self, feedback: Feedback, reword: Callable[[str], str]) -> None:
         self.feedback = feedback
         self.reword = reword
         self.noise: deque[str] = deque(maxlen=25)

@@ -6,19 +6,22 @@ import queue
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from qgis.core import QgsFeedback, QgsProcessingException
-
+from .feedback import Failure, Feedback
 from .process import GRACE_SECONDS, Listener, Process, drain, start, stop
 from .translation import tr
 
 POLL_SECONDS = 0.1
 
 
-class Cancelled(QgsProcessingException):
+class Cancelled(Failure):
     """The user pressed Cancel."""
 
 
-def check_cancel(feedback: QgsFeedback) -> None:
+class NotStarted(Failure):
+    """The system refused to start a program."""
+
+
+def check_cancel(feedback: Feedback) -> None:
     if feedback.isCanceled():
         raise Cancelled(tr("Cancelled."))
 
@@ -26,7 +29,7 @@ def check_cancel(feedback: QgsFeedback) -> None:
 def run(
     command: Sequence[object],
     environment: Mapping[str, str],
-    feedback: QgsFeedback,
+    feedback: Feedback,
     on_output: Listener,
     on_errors: Listener,
 ) -> int:
@@ -64,4 +67,4 @@ def _start(command: Sequence[object], environment: Mapping[str, str]) -> Process
     try:
         return start(command, environment)
     except OSError as error:
-        raise QgsProcessingException(not_started(command[0], error.strerror)) from error
+        raise NotStarted(not_started(command[0], error.strerror)) from error

@@ -15,8 +15,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from qgis.core import QgsCoordinateReferenceSystem
-from qgis.PyQt.QtCore import QLockFile
 
+from ..lock import locked
 from ..shared.errors import OpenCityError
 from ..shared.io.outputs import SCRATCH_PREFIX, check_folder, write_text, writing
 from ..translation import tr
@@ -45,21 +45,14 @@ class Pictures:
     def locked(self) -> Iterator[None]:
         """Keep other runs out, and clear away what one that crashed was writing."""
         check_folder(self.folder, self.folder)
-        lock = QLockFile(str(self.folder / _LOCK))
-        lock.setStaleLockTime(0)  # It is stale once its process has ended, and not before.
-        if not lock.tryLock(0):
-            raise OpenCityError(
-                self.folder,
-                tr("another run is writing these pictures"),
-                tr("Wait for it to end, or cancel it."),
-            )
-        try:
+        refusal = OpenCityError(
+            self.folder, tr("another run is writing these pictures"), tr("Wait for it to end, or cancel it.")
+        )
+        with locked(self.folder / _LOCK, refusal):
             for scratch in self.folder.glob(f"{SCRATCH_PREFIX}*"):
                 shutil.rmtree(scratch, ignore_errors=True)
             self._load()
             yield
-        finally:
-            lock.unlock()
 
     def begin(self, grid: Grid) -> None:
         """Fix the grid, for this run and all later ones."""

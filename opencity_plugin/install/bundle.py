@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import platform
-import sys
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,12 +10,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO
 
-from qgis.core import QgsFeedback, QgsProcessingException
-
 from ..child import check_cancel
+from ..feedback import Failure, Feedback
 from ..shared.io.outputs import atomic_write
 from ..translation import tr
-from .folder import release
+from .computer import Target
+from .installation import release
 
 MANIFEST = "opencity-bundle.json"
 BLOCK_BYTES = 1 << 23
@@ -32,11 +30,7 @@ class Manifest:
     build: str
 
 
-def this_system() -> str:
-    return f"{sys.platform} {platform.machine().lower()}"
-
-
-def write_bundle(path: Path, manifest: Manifest, parts: Mapping[str, Path], feedback: QgsFeedback) -> None:
+def write_bundle(path: Path, manifest: Manifest, parts: Mapping[str, Path], feedback: Feedback) -> None:
     """Each folder of `parts` goes in under its key. Nothing is compressed: most of it would not shrink."""
     files = {
         f"{part}/{file.relative_to(folder).as_posix()}": file
@@ -56,15 +50,15 @@ def write_bundle(path: Path, manifest: Manifest, parts: Mapping[str, Path], feed
 class Bundle:
     """A bundle that suits this plugin and this computer."""
 
-    def __init__(self, path: Path, feedback: QgsFeedback) -> None:
+    def __init__(self, path: Path, target: Target, feedback: Feedback) -> None:
         self.path = path
         with self._opened() as archive:
             self.manifest = Manifest(**json.loads(archive.read(MANIFEST)))
             self.bytes = sum(entry.file_size for entry in archive.infolist())
         self._copier = _Copier(self.bytes, feedback)
-        if self.manifest.system != this_system():
+        if self.manifest.system != target.wheel_tag:
             raise self._refusal(
-                tr("it is for {}, and this is {}").format(self.manifest.system, this_system())
+                tr("it is for {}, and this is {}").format(self.manifest.system, target.wheel_tag)
             )
         if self.manifest.release != release():
             raise self._refusal(tr("it is for another version of the plugin"))
@@ -96,17 +90,17 @@ class Bundle:
         except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise self._refusal(tr("it is no OpenCity bundle, or was not copied whole")) from error
 
-    def _refusal(self, cause: str) -> QgsProcessingException:
+    def _refusal(self, cause: str) -> Failure:
         remedy = tr(
             "Write the bundle with this version of the plugin, on the same kind of computer, and copy it."
         )
-        return QgsProcessingException(f"{self.path}: {cause}. {remedy}")
+        return Failure(f"{self.path}: {cause}. {remedy}")
 
 
 class _Copier:
     """Copies in blocks, so that Cancel and the progress bar work in the middle of a gigabyte."""
 
-    def __init__(self, total: int, feedback: QgsFeedback) -> None:
+    def __init__(self, total: int, feedback: Feedback) -> None:
         self.total = total
         self.feedback = feedback
         self.done = 0

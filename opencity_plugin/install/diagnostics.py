@@ -11,9 +11,10 @@ from pathlib import Path
 from qgis.core import Qgis, QgsProcessingException
 
 from .. import settings
-from ..environment import QGIS_PREFIXES, isolated, without_secrets
-from .folder import Installation, find_backend, release
-from .tools import qgis_python
+from ..environment import QGIS_PREFIXES, without_secrets
+from .cards import driver_report
+from .folder import find_backend, this_qgis
+from .installation import Installation, release
 
 NETWORK_PREFIXES = ("PIP_", "UV_", "HF_", "SSL_", "REQUESTS_", "OPENCITY_")
 
@@ -23,27 +24,31 @@ def diagnostics(installation: Installation) -> str:
 
     Variables are named, never quoted.
     """
-    existing = next(
-        folder for folder in (installation.folder, *installation.folder.parents) if folder.exists()
-    )
-    child = isolated()
+    host = this_qgis()
+    child = host.isolated()
     facts = {
         "System": platform.platform(),
         "QGIS": Qgis.version(),
-        "QGIS's Python": f"{sys.version.split()[0]} at {qgis_python()}",
+        "QGIS's Python": f"{sys.version.split()[0]} at {host.python()}",
         "Plugin release": release(),
         "Folder": installation.folder,
-        "Free space": f"{shutil.disk_usage(existing).free / 1e9:.1f} GB",
+        "Free space": _free_space(installation.folder),
         "Installed": installation.record() or "nothing",
         "Python in the settings": settings.read(settings.PYTHON) or "none",
         "Backend": _backend(),
-        "NVIDIA driver": "found" if shutil.which("nvidia-smi") else "not found",
+        "NVIDIA cards": driver_report(child) or "none",
         "Proxy": (child.get("HTTPS_PROXY") or child.get("https_proxy") or "none").rpartition("@")[2],
         "Variables passed on": _names(child, NETWORK_PREFIXES),
         "Variables withheld": _names(dict(os.environ), QGIS_PREFIXES),
     }
     text = "\n".join(f"{name}: {value}" for name, value in facts.items())
     return without_secrets(text).replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
+
+
+def _free_space(folder: Path) -> str:
+    """The folder may be yet to be made, and on Windows its whole drive may be missing."""
+    existing = next(filter(os.path.exists, (folder, *folder.parents)), None)
+    return f"{shutil.disk_usage(existing).free / 1e9:.1f} GB" if existing else "no such drive"
 
 
 def _backend() -> object:

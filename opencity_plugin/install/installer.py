@@ -2,59 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsProcessingMultiStepFeedback
-from qgis.PyQt.QtCore import QLockFile
-
+from ..child import not_started
+from ..environment import Host
+from ..feedback import Failure, Feedback, Steps
+from ..process import stop_listeners
 from ..translation import tr
-from .builds import MODEL_DISK_GB, STANDARD, Build, check_space
-from .bundle import Bundle, Manifest, this_system, write_bundle
-from .folder import CONSTRAINTS, PYPROJECT, Installation, release
+from .builds import BUILDS, MODEL_DISK_GB, Build, check_space, choose_build
+from .bundle import Bundle, Manifest, write_bundle
+from .cards import driver_report
+from .computer import Target
+from .installation import CONSTRAINTS, PYPROJECT, Installation, pin, release
 from .selftest import self_test
 from .tools import PYTHONS, ToolError, Tools
+
+TORCH = ("torch", "torchvision")
 
 
 class Installer:
     """`python` is one that the user chose to make the environment from."""
 
     def __init__(
-        self, installation: Installation, python: Path | None, steps: int, feedback: QgsProcessingFeedback
+        self,
+        installation: Installation,
+        host: Host,
+        target: Target,
+        python: Path | None,
+        steps: int,
+        feedback: Feedback,
     ) -> None:
         self.installation = installation
+        self.host = host
+        self.target = target
         self.chosen_python = python
-        self.feedback = QgsProcessingMultiStepFeedback(steps, feedback)
-        self._step = -1
-        self.tools = Tools(installation, self.feedback)
-
-    @contextmanager
-    def alone(self) -> Iterator[None]:
-        lock = QLockFile(str(self.installation.folder / "setup.lock"))
-        lock.setStaleLockTime(0)  # Stale only when its process is gone.
-        if not lock.tryLock(0):
-            raise QgsProcessingException(
-                tr(
-                    "{}: another Set up is at work here, or you may not write to it. Wait, or choose another "
-                    "folder."
-                ).format(self.installation.folder)
-            )
-        try:
-            yield
-        finally:
-            lock.unlock()
+        self.feedback = Steps(feedback, steps)
+        self.tools = Tools(installation, host, target, self.feedback)
 
     def clear(self) -> None:
         self.installation.update_record(release="", build="")
+        stop_listeners(self.installation.python)
         self.installation.remove(self.installation.environment)
 
-    def from_network(self, build: Build) -> None:
-        """This takes one step."""
-        self._begin(tr("Finding a Python"))
+    def from_network(self, wish: str) -> None:
+        """This takes one step. `wish` is for `choose_build`."""
+        self.feedback.begin(tr("Finding a Python"))
+        build = choose_build(wish, self.target, driver_report(self.host.isolated()), self.feedback)
         try:
             self.tools.find_mirror()
-            build = STANDARD if self.tools.mirror else build
             self._announce(build)
             self.tools.fetch_uv()
             if not self._environment_serves():
@@ -66,12 +63,12 @@ class Installer:
                 "Check the connection, and the proxy under Options, Network. Then run Set up again: it goes "
                 "on from here. A computer with no internet needs an offline bundle."
             )
-            raise QgsProcessingException(f"{error}\n{remedy}") from error
+            raise Failure(f"{error}\n{remedy}") from error
 
     def from_bundle(self, path: Path) -> None:
         """This takes one step. Nothing is downloaded."""
-        self._begin(tr("Unpacking the bundle"))
-        bundle = Bundle(path, self.feedback)
+        self.feedback.begin(tr("Unpacking the bundle"))
+        bundle = Bundle(path, self.target, self.feedback)
         installation = self.installation
         check_space(installation.folder, bundle.bytes / 1e9 + 1)
         installation.remove(installation.uv.parent)
@@ -82,7 +79,7 @@ class Installer:
             bundle.extract("python", installation.own_python)
             python = self._find_python(versions)
         if python is None:
-            raise QgsProcessingException(
+            raise Failure(
                 tr(
                     "{}: the bundle needs Python {}, which is not here. Have it installed, and run this "
                     "again."
@@ -97,20 +94,21 @@ class Installer:
 
     def finish(self, scratch: Path) -> Path:
         """This takes two steps. Returns the folder of the model's files."""
-        backend = self.installation.backend()
-        self._begin(tr("Fetching the model and preparing it for this computer"))
+        backend = self.installation.backend(self.host)
+        self.feedback.begin(tr("Fetching the model and preparing it for this computer"))
         model = backend.call("prepare", [], {}, self.feedback)
-        self._begin(tr("Testing on a corner of the sample town"))
+        self.feedback.begin(tr("Testing on a corner of the sample town"))
         self_test(backend, scratch, self.feedback)
         self.installation.update_record(release=release())
-        self.installation.remove(self.installation.downloads)
+        with suppress(Failure):  # A virus scanner may still be reading them, and they only take up room.
+            self.installation.remove(self.installation.downloads)
         return Path(model["folder"])
 
     def write_bundle(self, path: Path, model: Path) -> None:
         """This takes one step."""
-        self._begin(tr("Writing the offline bundle"))
+        self.feedback.begin(tr("Writing the offline bundle"))
         installation = self.installation
-        version = self.tools.python_version(installation.backend().python)
+        version, _ = self.tools.describe(installation.python)
         try:
             self.tools.download_python(version)
         except ToolError:
@@ -120,15 +118,10 @@ class Installer:
                 )
             )
         parts = {"tools": installation.uv.parent, "packages": self.tools.site_packages(), "model": model}
-        for python in installation.own_python.glob(f"cpython-{version}.*"):
+        for python in installation.own_python.glob(f"cpython-{version}.*-{self.target.uv_name}"):
             parts[f"python/{python.name}"] = python
-        manifest = Manifest(release(), this_system(), version, installation.record()["build"])
+        manifest = Manifest(release(), self.target.wheel_tag, version, installation.record()["build"])
         write_bundle(path, manifest, parts, self.feedback)
-
-    def _begin(self, title: str) -> None:
-        self._step += 1
-        self.feedback.setCurrentStep(self._step)
-        self.feedback.setProgressText(title)
 
     def _announce(self, build: Build) -> None:
         if self.installation.record().get("build") == build.name:
@@ -142,32 +135,29 @@ class Installer:
         check_space(self.installation.folder, build.disk_gb - self.installation.downloaded_gb())
 
     def _environment_serves(self) -> bool:
-        python = self.installation.backend().python
-        if self.chosen_python or not python.is_file():
-            return False
-        try:
-            return self.tools.python_version(python) in PYTHONS
-        except ToolError:  # The Python that it was made from is gone.
-            return False
+        return not self.chosen_python and self.tools.serves(self.installation.python, PYTHONS)
 
-    def _find_python(self, versions: list[str] | tuple[str, ...]) -> Path | None:
-        if self.chosen_python is None:
+    def _find_python(self, versions: Sequence[str]) -> Path | None:
+        python = self.chosen_python
+        if python is None:
             return self.tools.installed_python(versions)
-        version = self.tools.python_version(self.chosen_python)
-        if version not in versions:
-            raise QgsProcessingException(
-                tr("{}: this is Python {}. Choose {}, or leave the field empty.").format(
-                    self.chosen_python, version, " / ".join(sorted(versions))
+        version, machine = self.tools.describe(python)
+        if version not in versions or machine != self.target.machine:
+            raise Failure(
+                tr("{}: this is Python {} for {}. Choose {} for {}, or leave the field empty.").format(
+                    python, version, machine, " / ".join(sorted(versions)), self.target.machine
                 )
             )
-        return self.chosen_python
+        return python
 
-    def _download_python(self) -> Path | str:
+    def _download_python(self) -> Path:
         self.feedback.setProgressText(tr("Downloading Python"))
         self.tools.download_python(PYTHONS[0])
-        return self.tools.installed_python(PYTHONS) or PYTHONS[0]
+        if python := self.tools.installed_python(PYTHONS):
+            return python
+        raise Failure(not_started(self.installation.own_python, tr("its Python does not answer")))
 
-    def _make_environment(self, python: Path | str) -> None:
+    def _make_environment(self, python: Path) -> None:
         self.feedback.pushInfo(tr("Using {}").format(python))
         self.clear()
         self.tools.uv(
@@ -180,26 +170,51 @@ class Installer:
         )
 
     def _install_packages(self, build: Build) -> None:
-        try:
-            self._install(build)
-        except ToolError:
-            if build == STANDARD:
-                raise
-            self.feedback.pushWarning(tr("That build of PyTorch could not be had. Trying the standard one."))
-            self._announce(STANDARD)
-            self._install(STANDARD)
+        """A build that PyPI lacks is sought on the mirror, and then on the index of PyTorch's makers."""
+        standard = BUILDS[self.target]["standard"]
+        if build.variant:
+            pins = [f"{pin(package)}+{build.variant}" for package in TORCH if pin(package)]
+            if self.tools.mirror and self._offers(build, pins, []):
+                return
+            if self._offers(build, [], [f"--torch-backend={build.variant}"]):
+                return
+            if standard.has_cuda and self.installation.record().get("build") != standard.name:
+                raise Failure(
+                    tr(
+                        "PyTorch for the CPU could not be had from download.pytorch.org. Check the "
+                        "connection, or have {}+{} put on your mirror. Or choose “As on PyPI” under Advanced "
+                        "Parameters, Build: that works too, but downloads {:.1f} GB more, for NVIDIA cards."
+                    ).format(pin("torch"), build.variant, standard.download_gb - build.download_gb)
+                )
+            self.feedback.pushWarning(tr("That build of PyTorch could not be had. Taking the standard one."))
+            self._announce(standard)
+        self._install(standard, [], [])
 
-    def _install(self, build: Build) -> None:
+    def _offers(self, build: Build, pins: Sequence[str], options: Sequence[str]) -> bool:
+        """Install, and return False if it is PyTorch that is lacking."""
+        try:
+            self._install(build, pins, options)
+        except ToolError as error:
+            if "torch" not in str(error):
+                raise
+            return False
+        return True
+
+    def _install(self, build: Build, pins: Sequence[str], options: Sequence[str]) -> None:
         """uv downloads everything before it changes anything, so a failure leaves a working backend whole."""
-        changed = self.installation.record().get("build") not in (None, "", build.name)
+        installation = self.installation
+        changed = installation.record().get("build") not in (None, "", build.name)
+        constraints = installation.folder / CONSTRAINTS.name
+        constraints.write_text("\n".join([CONSTRAINTS.read_text(encoding="utf-8"), *pins]), encoding="utf-8")
+        stop_listeners(installation.python)
         self.tools.uv(
             "pip",
             "install",
-            f"--python={self.installation.backend().python}",
+            f"--python={installation.python}",
             f"--requirements={PYPROJECT}",
-            f"--constraints={CONSTRAINTS.as_uri()}",  # uv would split a path at its spaces.
+            f"--constraints={constraints.name}",  # uv would split a whole path at its spaces.
             "--only-binary=:all:",
-            *([f"--torch-backend={build.torch_backend}"] if build.torch_backend else []),
-            *(["--reinstall-package=torch", "--reinstall-package=torchvision"] if changed else []),
+            *options,
+            *(f"--reinstall-package={package}" for package in TORCH if changed),
         )
-        self.installation.update_record(build=build.name)
+        installation.update_record(build=build.name)

@@ -4,28 +4,16 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
-
 from ..backend import Backend
+from ..feedback import Failure, Feedback, Silent
 from ..translation import tr
 
 CORNER = (550_010, 5_800_010, 550_050, 5_800_050)
 """This holds a few houses of the sample town."""
 
 
-class _Quiet(QgsProcessingFeedback):
-    """The made-up town's warnings would only worry the user."""
-
-    def __init__(self, outer: QgsProcessingFeedback) -> None:
-        super().__init__(False)
-        self.outer = outer
-
-    def isCanceled(self) -> bool:
-        return self.outer.isCanceled()
-
-
-def self_test(backend: Backend, scratch: Path, feedback: QgsProcessingFeedback) -> None:
-    quiet = _Quiet(feedback)
+def self_test(backend: Backend, scratch: Path, feedback: Feedback) -> None:
+    quiet = Silent(feedback)  # The made-up town's warnings would only worry the user.
     cloud = scratch / "town.opencity"
     raster = scratch / "building.tif"
     town = backend.call("sample", [], {"output": scratch / "town"}, quiet)
@@ -36,6 +24,4 @@ def self_test(backend: Backend, scratch: Path, feedback: QgsProcessingFeedback) 
     feedback.setProgress(90)
     joined = backend.call("join", [raster, town["parcels"]], {"output": scratch / "joined.gpkg"}, quiet)
     if not joined["covered"]:
-        raise QgsProcessingException(
-            tr("The self-test scored no parcel. Run Set up again with “Start afresh”.")
-        )
+        raise Failure(tr("The self-test scored no parcel. Run Set up again with “Start afresh”."))

@@ -10,36 +10,28 @@ import shutil
 import sys
 import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedback
-
 from .. import child
-from ..environment import inside_qgis, isolated, without_secrets
+from ..environment import Host, without_secrets
+from ..feedback import Failure, Feedback
 from ..translation import tr
-from .folder import CONSTRAINTS, Installation
+from .computer import MACHINE, MACOS, Target
+from .installation import Installation, pin
 
 PYTHONS = ("3.12", "3.11", "3.13")
 """This holds the versions that the pins have wheels for, best first."""
 
 
-class ToolError(QgsProcessingException):
+class ToolError(Failure):
     """A program failed. The message ends with what it said."""
-
-
-def qgis_python() -> Path | None:
-    """Return QGIS's Python, which is not `sys.executable`: that is QGIS itself on Windows and macOS."""
-    prefix = Path(sys.base_prefix)
-    name = "python{}.{}".format(*sys.version_info)
-    beside_qgis = Path(QgsApplication.applicationDirPath())
-    places = (prefix / "python.exe", prefix / "bin" / name, beside_qgis / "bin" / name, beside_qgis / name)
-    return next((place for place in places if place.is_file()), None)
 
 
 class _Downloads:
     """Moves the progress bar by uv's lines "Downloading numpy (15.9MiB)" and "Downloaded numpy"."""
 
-    def __init__(self, feedback: QgsProcessingFeedback) -> None:
+    def __init__(self, feedback: Feedback) -> None:
         self.feedback = feedback
         self.done = 0.0
         self.sizes: dict[str, float] = {}
@@ -53,7 +45,9 @@ class _Downloads:
 
 
 class Tools:
-    def __init__(self, installation: Installation, feedback: QgsProcessingFeedback) -> None:
+    def __init__(self, installation: Installation, host: Host, target: Target, feedback: Feedback) -> None:
+        self.host = host
+        self.target = target
         self.installation = installation
         self.feedback = feedback
         self.mirror: str | None = None
@@ -72,16 +66,17 @@ class Tools:
                 self.feedback.pushConsoleInfo(commentary[-1])
                 downloads.follow(line)
 
-        if child.run(command, {**isolated(), **(variables or {})}, self.feedback, output.append, comment):
+        environment = {**self.host.isolated(), **(variables or {})}
+        if child.run(command, environment, self.feedback, output.append, comment):
             raise ToolError("\n".join(commentary[-8:]))
         return "\n".join(output)
 
     def pip(self, *words: object) -> str:
         """Return QGIS's pip, which changes nothing in QGIS here: it only reads its settings and downloads."""
-        python = qgis_python()
+        python = self.host.python()
         home = {"PYTHONHOME": sys.base_prefix, "PATH": os.environ.get("PATH", "")}
         if python is None or importlib.util.find_spec("pip") is None:
-            raise QgsProcessingException(
+            raise Failure(
                 tr(
                     "This QGIS has no pip. Have its package python3-pip installed, or install from an "
                     "offline bundle."
@@ -109,20 +104,23 @@ class Tools:
         self.mirror = next(filter(None, [os.environ.get("UV_DEFAULT_INDEX"), *of_pip]), None)
 
     def fetch_uv(self) -> None:
-        pin = re.findall(r"^uv==\S+", CONSTRAINTS.read_text(encoding="utf-8"), re.MULTILINE)[0]
+        """Take the one for the target: under Rosetta, pip would by itself take an Intel one."""
         program = self.installation.uv
-        stamp = program.with_name(pin)
+        stamp = program.with_name(f"{pin('uv')}-{self.target.wheel_tag}")
         if stamp.is_file() and program.is_file():
             return
         self.installation.remove(program.parent)
         options = ["--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:", "--retries=2"]
-        self.pip("download", *options, f"--dest={program.parent}", pin)
+        if self.target == MACOS:
+            options.append(f"--platform={MACOS.wheel_tag}")
+        self.pip("download", *options, f"--dest={program.parent}", pin("uv"))
         wheel = next(program.parent.glob("*.whl"))
         with zipfile.ZipFile(wheel) as archive, program.open("wb") as target:
             member = next(name for name in archive.namelist() if name.endswith(f"/scripts/{program.name}"))
             shutil.copyfileobj(archive.open(member), target)
         program.chmod(0o700)
-        wheel.unlink()
+        with suppress(OSError):  # A virus scanner may be reading it.
+            wheel.unlink()
         stamp.touch()
 
     def installed_python(self, versions: Sequence[str]) -> Path | None:
@@ -134,23 +132,33 @@ class Tools:
             ("{major}.{minor}".format(**entry["version_parts"]), self.installation.folder / entry["path"])
             for entry in json.loads(listed)
             if (entry["implementation"], entry["variant"]) == ("cpython", "default")
-            and entry["arch"] in (("aarch64",) if sys.platform == "darwin" else ("x86_64", "aarch64"))
         ]
         usable = [path for wanted in versions for version, path in found if version == wanted]
-        if "{}.{}".format(*sys.version_info) in versions and (own := qgis_python()):
+        if "{}.{}".format(*sys.version_info) in versions and (own := self.host.python()):
             usable.append(own)  # Last, because an update of QGIS may take it away.
-        return next(
-            (path for path in usable if not inside_qgis(path) and "WindowsApps" not in path.parts), None
+        foreign = (
+            path for path in usable if not self.host.contains(path) and "WindowsApps" not in path.parts
         )
+        return next((path for path in foreign if self.serves(path, versions)), None)
 
     def download_python(self, version: str) -> None:
-        self.uv("python", "install", "--no-bin", "--no-registry", version)
+        self.uv("python", "install", "--no-bin", "--no-registry", f"cpython-{version}-{self.target.uv_name}")
 
-    def ask_python(self, python: Path, expression: str) -> str:
-        return self.run([python, "-c", f"import sys, sysconfig; print({expression})"], quiet=True)
+    def serves(self, python: Path, versions: Sequence[str]) -> bool:
+        """Return whether `python` starts, is one of `versions`, and can load the target's wheels."""
+        try:
+            version, machine = self.describe(python)
+        except (ToolError, child.NotStarted):
+            return False
+        return version in versions and machine == self.target.machine
 
-    def python_version(self, python: Path) -> str:
-        return self.ask_python(python, "sysconfig.get_python_version()")
+    def describe(self, python: Path) -> tuple[str, str]:
+        """Return its version and its machine. One for both kinds of Mac runs as the QGIS that starts it."""
+        version, _, machine = self._ask(python, f"sysconfig.get_python_version(), {MACHINE}").partition(" ")
+        return version, machine
 
     def site_packages(self) -> Path:
-        return Path(self.ask_python(self.installation.backend().python, "sysconfig.get_path('purelib')"))
+        return Path(self._ask(self.installation.python, "sysconfig.get_path('purelib')"))
+
+    def _ask(self, python: Path, expression: str) -> str:
+        return self.run([python, "-c", f"import os, sysconfig; print({expression})"], quiet=True)

@@ -9,6 +9,7 @@ from qgis.core import Qgis, QgsFeedback, QgsLayoutExporter, QgsPrintLayout, QgsP
 
 from ..child import check_cancel
 from ..shared.io.outputs import atomic_write
+from ..shared.io.renaming import rename
 from ..translation import tr
 
 END_MARKS = {".pdf": b"%%EOF", ".png": b"IEND\xaeB`\x82", ".svg": b"</svg>"}
@@ -79,7 +80,7 @@ def _write_pages(layout: QgsPrintLayout, files: list[Path]) -> None:
         settings.textRenderFormat = Qgis.TextRenderFormat.AlwaysText
         _checked(exporter.exportToSvg(str(first), settings) == SUCCESS, first)
         for page, file in enumerate(files[1:], 2):
-            _checked(True, first.with_stem(f"{first.stem}_{page}").replace(file))
+            _checked(True, rename(first.with_stem(f"{first.stem}_{page}"), file))
 
 
 def _pdf_settings() -> QgsLayoutExporter.PdfExportSettings:

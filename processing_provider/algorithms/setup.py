@@ -16,10 +16,15 @@ from qgis.core import (
 )
 
 from ...opencity_plugin import settings
-from ...opencity_plugin.install.builds import choose_build
+from ...opencity_plugin.feedback import Failure
+from ...opencity_plugin.install.builds import PLAIN
+from ...opencity_plugin.install.computer import Target, this_target
 from ...opencity_plugin.install.diagnostics import diagnostics
-from ...opencity_plugin.install.folder import Installation
+from ...opencity_plugin.install.folder import this_qgis
+from ...opencity_plugin.install.installation import Installation
 from ...opencity_plugin.install.installer import Installer
+from ...opencity_plugin.lock import locked
+from ...opencity_plugin.shared.errors import OpenCityError
 from ...opencity_plugin.shared.io.outputs import check_output
 from ...opencity_plugin.translation import tr
 from ..base import Algorithm
@@ -35,17 +40,16 @@ class Setup(Algorithm):
         return tr("Set up OpenCity")
 
     def shortHelpString(self) -> str:
-        build = choose_build("auto")
         return tr(
             "Use it once to install what OpenCity needs, and again after each update of the plugin. Next, "
             "run “Build a cloud” on your own data, or “Make the sample town”.\n"
             "It puts the programs and the model into a folder of their own, and tests them. It needs no "
             "administrator rights, and changes nothing in QGIS.\n"
-            "On this computer it downloads about {:.1f} GB, through QGIS's proxy if there is one, and "
-            "takes about {:.1f} GB of disk.\n"
+            "It downloads about {:.0f} GB, through QGIS's proxy if there is one, and takes about {:.1f} GB "
+            "of disk. With an NVIDIA card that it can use, both are about twice as much.\n"
             "You may cancel and run it again: it goes on where it stopped. For a computer with no "
             "internet, write an offline bundle on one that has it."
-        ).format(build.download_gb, build.disk_gb)
+        ).format(PLAIN.download_gb, PLAIN.disk_gb)
 
     def initAlgorithm(self, config: Any = None) -> None:
         kind = Qgis.ProcessingFileParameterBehavior.Folder
@@ -97,15 +101,16 @@ class Setup(Algorithm):
         if job.value("DIAGNOSE"):
             return {"DIAGNOSTICS": _log_diagnostics(installation, job)}
         try:
+            target = this_target()
             installation = Installation.claim(installation.folder)
-            self._install(installation, job)
+            self._install(installation, target, job)
         except OSError as error:
             raise QgsProcessingException(
                 tr("{}: {}. Check the name, the free space and your right to write there.").format(
                     error.filename or installation.folder, error.strerror
                 )
             ) from error
-        except QgsProcessingException:
+        except Failure:
             if not job.feedback.isCanceled():
                 _log_diagnostics(installation, job)
             raise
@@ -115,23 +120,28 @@ class Setup(Algorithm):
                 tr("{} is still used instead, as long as the settings name it.").format(named)
             )
         job.feedback.pushInfo(tr("OpenCity is ready. To try it, run “Make the sample town”."))
-        return {"PYTHON": str(installation.backend().python), "WRITE_BUNDLE": job.value("WRITE_BUNDLE")}
+        return {"PYTHON": str(installation.python), "WRITE_BUNDLE": job.value("WRITE_BUNDLE")}
 
-    def _install(self, installation: Installation, job: Job) -> None:
+    def _install(self, installation: Installation, target: Target, job: Job) -> None:
         bundle, new_bundle, python = (
             Path(job.value(name)).absolute() if job.value(name) else None
             for name in ("BUNDLE", "WRITE_BUNDLE", "BASE_PYTHON")
         )
         if new_bundle:
             check_output(new_bundle)
-        installer = Installer(installation, python, 3 + bool(new_bundle), job.feedback)
-        with installer.alone():
+        installer = Installer(installation, this_qgis(), target, python, 3 + bool(new_bundle), job.feedback)
+        refusal = OpenCityError(
+            installation.folder,
+            tr("another Set up is at work here, or you may not write to it"),
+            tr("Wait, or choose another folder."),
+        )
+        with locked(installation.folder / "setup.lock", refusal):
             if job.value("AFRESH"):
                 installer.clear()
             if bundle:
                 installer.from_bundle(bundle)
             else:
-                installer.from_network(choose_build(job.value("BUILD")))
+                installer.from_network(job.value("BUILD"))
             model = installer.finish(job.scratch("self-test"))
             if new_bundle:
                 installer.write_bundle(new_bundle, model)

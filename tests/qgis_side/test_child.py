@@ -21,7 +21,8 @@ def run_child(python, code, cancel=False, variables=None):
     import os
     from unittest import mock
 
-    from opencity.opencity_plugin import child, environment
+    from opencity.opencity_plugin import child
+    from opencity.opencity_plugin.install.folder import this_qgis
     from qgis.core import QgsFeedback
 
     feedback, lines = QgsFeedback(), []
@@ -33,7 +34,7 @@ def run_child(python, code, cancel=False, variables=None):
 
     with mock.patch.dict(os.environ, variables or {}):
         try:
-            return child.run([python, "-c", code], environment.isolated(), feedback, listen, len), lines
+            return child.run([python, "-c", code], this_qgis().isolated(), feedback, listen, len), lines
         except child.Cancelled:
             return "cancelled", lines
 
