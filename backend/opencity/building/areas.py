@@ -32,6 +32,10 @@ class Tile:
     share: float
     """These are the square metres of source in it, roughly."""
 
+    def chunk_name(self, draft: bool) -> str:
+        """A draft has a file of its own, so that the full chunk never changes one that is being read."""
+        return f"{self.name}_draft" if draft else self.name
+
     @property
     def work(self) -> float:
         """Return its weight in a progress bar. Even a sliver needs whole views."""

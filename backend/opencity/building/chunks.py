@@ -1,7 +1,8 @@
 """Building one chunk: the same function on a laptop and on every worker of a cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +30,9 @@ from opencity.resources import Resources
 from opencity.sources.model import Source
 from opencity.views.scene import Scene
 
+_MOST_KEPT_POINTS = 2_500_000
+"""A draft keeps so many points, which are 100 MB, so that the full build need not spread them again."""
+
 
 @dataclass(frozen=True)
 class Job:
@@ -47,6 +51,16 @@ class Built:
     encoded: int
     """It counts the views that were not stored yet."""
     outline: shapely.Geometry
+    draft: bool
+    """It says whether some of the chunk's views were left out."""
+
+
+BuildChunks = Callable[[list[Tile], bool, Reporter], list[Built]]
+"""It builds these chunks, as drafts or in full, and returns them in their order."""
+
+
+def stage_name(draft: bool) -> str:
+    return "Building the draft" if draft else "Building"
 
 
 def method_module(name: str) -> ModuleType:
@@ -76,33 +90,53 @@ class Builder:
         self._stages: list[Stage] = [self._method]
         if job.manifest.footprints:
             self._stages.append(method_module("footprints").STAGE(context))
+        self._kept: dict[str, Points] = {}
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def build(self, tile: Tile, reporter: Reporter) -> Built:
-        """Encode the views that the chunk needs and that are not stored yet, then link its points to them."""
-        if finished := self._finished(tile):
+    def build(self, tile: Tile, draft: bool, reporter: Reporter) -> Built:
+        """Encode the views that the chunk needs and that are not stored yet, then link its points to them.
+
+        A `draft` encodes only a draft's views. It links all that are stored, so that no place loses any.
+        """
+        draft = draft and not self._chunk_path(tile, draft=False).exists()
+        if finished := self._finished(tile, draft):
             return finished
         with threadpool_limits(1, "blas"):  # Views run side by side, each on one core.
-            points = self._method.points(self._wanted(tile))
-            if self._area is not None:
-                points = points[shapely.intersects_xy(self._area, *points.xyz[:, :2].T)]
-            views = [view for stage in self._stages for view in stage.views(points)] if len(points) else []
+            points = self._kept.pop(tile.name, None) or self._points(tile)
+            planned = [view for stage in self._stages for view in stage.views(points)] if len(points) else []
+            views = [view for view in planned if not draft or view.draft or self._view_path(view).exists()]
             links = []
             towards = np.zeros((len(points), 3), np.float32)
             encoded = 0
             seen = self._pool.map(self._see, views, [points] * len(views))
-            for _, (found, direction, new) in zip(reporter.track(views, "Building"), seen, strict=True):
+            steps = reporter.track(views, stage_name(draft))
+            for _, (found, direction, new) in zip(steps, seen, strict=True):
                 links.append(found)
                 if is_photograph(found.view):
                     towards[found.points] -= direction
                 encoded += new
+        draft = len(views) < len(planned)
+        if draft and sum(map(len, [points, *self._kept.copy().values()])) <= _MOST_KEPT_POINTS:
+            self._kept[tile.name] = points
         points, links = _seen_only(_facing(points, towards), links)
-        path = self._job.manifest.chunk_path(self._job.cloud, tile.name)
+        path = self._chunk_path(tile, draft)
         check_folder(path.parent, path)
         save_chunk(path, points, links)
-        return _summary(tile, points.xyz, [found.view for found in links], encoded)
+        return _summary(tile, draft, points.xyz, [found.view for found in links], encoded)
+
+    def _chunk_path(self, tile: Tile, draft: bool) -> Path:
+        return self._job.manifest.chunk_path(self._job.cloud, tile.chunk_name(draft))
+
+    def _view_path(self, view: PlannedView) -> Path:
+        return self._job.manifest.view_path(self._job.cloud, view.key)
+
+    def _points(self, tile: Tile) -> Points:
+        points = self._method.points(self._wanted(tile))
+        if self._area is None:
+            return points
+        return points[shapely.intersects_xy(self._area, *points.xyz[:, :2].T)]
 
     def _wanted(self, tile: Tile) -> Box:
         """Return the part of the chunk's square round the area, so that no more of the source is read."""
@@ -111,27 +145,36 @@ class Builder:
         return tile.box.clipped(Box(*(self._area & shapely.box(*tile.box.edges)).bounds).grown(1))
 
     def _see(self, view: PlannedView, points: Points) -> tuple[Links, np.ndarray, bool]:
-        path = self._job.manifest.view_path(self._job.cloud, view.key)
+        path = self._view_path(view)
         new = not is_whole(path) and _encode_once(view, path)
-        geometry = load_geometry(
-            path
-        )  # As stored, so that links do not depend on which run encoded the view.
+        geometry = load_geometry(path)  # As stored, so that links do not depend on which run encoded it.
         return view.link(geometry, points.xyz), geometry.camera.axes[2], new
 
-    def _finished(self, tile: Tile) -> Built | None:
+    def _finished(self, tile: Tile, draft: bool) -> Built | None:
         cloud = self._job.cloud
         manifest = self._job.manifest
-        chunk = Chunk(cloud, manifest, ChunkEntry(tile.name, tile.box, 0, 0))
+        chunk = Chunk(cloud, manifest, ChunkEntry(tile.chunk_name(draft), tile.box, 0, 0))
         try:
-            files = [
-                manifest.chunk_path(cloud, tile.name),
-                *(manifest.view_path(cloud, it) for it in chunk.views),
-            ]
+            files = [self._chunk_path(tile, draft), *(manifest.view_path(cloud, it) for it in chunk.views)]
         except OpenCityError:
             return None
-        return (
-            _summary(tile, chunk.positions, chunk.views, 0) if all(self._pool.map(is_whole, files)) else None
-        )
+        if not all(self._pool.map(is_whole, files)):
+            return None
+        return _summary(tile, draft, chunk.positions, chunk.views, 0)
+
+
+@contextmanager
+def on_this_machine(job: Job, source: Source, reporter: Reporter) -> Iterator[BuildChunks]:
+    """Yield what builds chunks here, one after another."""
+    builder = Builder(job, source, Resources.of_this_machine(), reporter)
+
+    def build(tiles: list[Tile], draft: bool, whole: Reporter) -> list[Built]:
+        stages = whole.split(*(tile.work for tile in tiles))
+        return [builder.build(tile, draft, stage) for tile, stage in zip(tiles, stages, strict=True)]
+
+    # Views that are under way at Cancel are still stored, and must come out as they would have.
+    with threadpool_limits(1, "blas"), closing(builder):
+        yield build
 
 
 def _encode_once(view: PlannedView, path: Path) -> bool:
@@ -165,10 +208,9 @@ def _seen_only(points: Points, links: Iterable[Links]) -> tuple[Points, list[Lin
     ]
 
 
-def _summary(tile: Tile, xyz: np.ndarray, views: list[str], encoded: int) -> Built:
+def _summary(tile: Tile, draft: bool, xyz: np.ndarray, views: list[str], encoded: int) -> Built:
     if not len(xyz):
-        return Built(None, [], encoded, shapely.Polygon())
+        return Built(None, [], encoded, shapely.Polygon(), draft)
     outline, square_metres = covered(xyz)
-    return Built(
-        ChunkEntry(tile.name, Box.around(xyz.round(2)), len(xyz), square_metres), views, encoded, outline
-    )
+    entry = ChunkEntry(tile.chunk_name(draft), Box.around(xyz.round(2)), len(xyz), square_metres)
+    return Built(entry, views, encoded, outline, draft)

@@ -3,12 +3,14 @@
 import threading
 import uuid
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from distributed import CancelledError, Client, KilledWorker, as_completed, get_worker
 
 from opencity.building.areas import Tile
-from opencity.building.chunks import Builder, Built, Job
+from opencity.building.chunks import BuildChunks, Builder, Built, Job, stage_name
 from opencity.cloud.manifest import MANIFEST, Origin
 from opencity.cloud.source import hold_to_cloud, reopen_source
 from opencity.errors import OpenCityError
@@ -23,13 +25,17 @@ _builders: dict[str, Builder] = {}
 _builders_lock = threading.Lock()
 
 
-def build_on_cluster(address: str, job: Job, tiles: list[Tile], reporter: Reporter) -> list[Built]:
-    """A chunk whose worker dies goes to another, which keeps the views that were stored."""
+@contextmanager
+def on_cluster(address: str, job: Job) -> Iterator[BuildChunks]:
+    """Yield what builds chunks there.
+
+    A chunk whose worker dies goes to another, which keeps the views that were stored.
+    """
     run = uuid.uuid4().hex
     try:
         with Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False) as client:
             try:
-                return _submit(client, run, job, tiles, reporter)
+                yield partial(_submit, client, run, job)
             finally:
                 if client.status == "running":
                     with suppress(OSError):
@@ -42,12 +48,21 @@ def build_on_cluster(address: str, job: Job, tiles: list[Tile], reporter: Report
         raise OpenCityError(address, f"the cluster failed or does not answer ({error})", remedy) from error
 
 
-def _submit(client: Client, run: str, job: Job, tiles: list[Tile], reporter: Reporter) -> list[Built]:
+def _submit(
+    client: Client, run: str, job: Job, tiles: list[Tile], draft: bool, reporter: Reporter
+) -> list[Built]:
     hosts = Counter(worker["host"] for worker in client.scheduler_info(n_workers=-1)["workers"].values())
     reporter.info(f"The cluster has {hosts.total()} workers." if hosts else "Waiting for a worker to join.")
     futures = [
         client.submit(
-            _build_chunk, run, job, tile, dict(hosts), key=f"chunk-{run}-{tile.name}", priority=-order
+            _build_chunk,
+            run,
+            job,
+            tile,
+            draft,
+            dict(hosts),
+            key=f"chunk-{run}-{tile.chunk_name(draft)}",
+            priority=-order,
         )
         for order, tile in enumerate(tiles)
     ]
@@ -58,16 +73,16 @@ def _submit(client: Client, run: str, job: Job, tiles: list[Tile], reporter: Rep
     for future in as_completed(futures, loop=client.loop):
         built[future.key] = future.result()
         done += shares[future.key]
-        reporter.progress("Building", done / total)
+        reporter.progress(stage_name(draft), done / total)
     return [built[key] for key in shares]
 
 
-def _build_chunk(run: str, job: Job, tile: Tile, hosts: dict[str, int]) -> Built:
+def _build_chunk(run: str, job: Job, tile: Tile, draft: bool, hosts: dict[str, int]) -> Built:
     with _builders_lock:
         if run not in _builders:
             _builders[run] = _start(job, hosts)
         builder = _builders[run]
-    return builder.build(tile, Reporter())
+    return builder.build(tile, draft, Reporter())
 
 
 def _start(job: Job, hosts: dict[str, int]) -> Builder:

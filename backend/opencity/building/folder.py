@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,15 +41,25 @@ def locked(cloud: Path) -> Iterator[None]:
         yield
 
 
+def is_carried_on(cloud: Path, stored: Manifest, overwrite: bool) -> bool:
+    """Return whether the folder holds work that a build must go on from."""
+    return not overwrite and bool(stored.chunks or any(cloud.glob("data-*/views/*/*.npz")))
+
+
+def covers(stored: Manifest, wanted: Manifest) -> bool:
+    """Return whether the `stored` cloud has the recipe of the `wanted` one, and all its area."""
+    return stored.recipe() == wanted.recipe() and united(stored.area, wanted.area) == stored.area
+
+
 def begin(cloud: Path, wanted: Manifest, overwrite: bool) -> Manifest:
     """Return the manifest to build towards, with the area that the cloud has already added to its own.
 
-    A finished cloud stays as it is, and usable, until `finish` replaces its manifest.
+    A finished cloud stays as it is, and usable, until a draft or `finish` replaces its manifest.
     """
     wanted = replace(wanted, data=f"data-{digest(wanted.recipe())}")
     stored = read_manifest(cloud) if (cloud / MANIFEST).exists() else None
-    if stored and not overwrite and (stored.chunks or any(cloud.glob("data-*/views/*/*.npz"))):
-        _check_same_recipe(cloud, stored, wanted)
+    if stored and is_carried_on(cloud, stored, overwrite):
+        check_same_recipe(cloud, stored, wanted)
         wanted = replace(wanted, area=united(stored.area, wanted.area) if stored.chunks else wanted.area)
         wanted = replace(
             wanted, footprints=wanted.footprints or (stored.footprints if stored.chunks else None)
@@ -71,7 +81,8 @@ def finish(cloud: Path, manifest: Manifest) -> None:
         lock.unlink(missing_ok=True)
     current = {manifest.chunk_path(cloud, entry.name) for entry in manifest.chunks}
     for path in set((cloud / manifest.data / "chunks").glob("*.npz")) - current:
-        path.unlink()
+        with suppress(OSError):  # On Windows a reader may have it open. The next build then removes it.
+            path.unlink()
 
 
 def _is_ours(path: Path) -> bool:
@@ -82,7 +93,8 @@ def _is_ours(path: Path) -> bool:
     )
 
 
-def _check_same_recipe(cloud: Path, stored: Manifest, wanted: Manifest) -> None:
+def check_same_recipe(cloud: Path, stored: Manifest, wanted: Manifest) -> None:
+    """Refuse to mix the views of two recipes."""
     old = stored.recipe()
     new = wanted.recipe()
     changed = [it for it in old | new if old.get(it) != new.get(it)]

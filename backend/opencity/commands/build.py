@@ -55,13 +55,15 @@ def build(
     method: str = METHOD.default,
     device: str = DEVICE.default,
     scheduler: str | None = None,
+    draft: bool = False,
     overwrite: bool = False,
     reporter: Reporter = PROGRESS_BAR,
     **method_options: Unpack[PaperOptions],
 ) -> BuildResult:
     """Turn a mesh, tileset or orthophoto into the cloud `output`, a folder.
 
-    On an existing cloud the same call resumes, repairs damage, or adds a new area.
+    On an existing cloud the same call resumes, repairs damage, or adds a new area. With `draft` it stops
+    at a cloud of few views, from which the same call without it goes on.
 
     Example:
         >>> corner = 550000, 5800000, 550030, 5800030
@@ -97,6 +99,7 @@ def build(
         chunk_size=chunk_size,
         device=device,
         scheduler=scheduler,
+        draft=draft,
         overwrite=overwrite,
         reporter=reporter,
     )

@@ -288,6 +288,13 @@ COMMANDS = {
             EXTENT_CRS,
             AREA,
             Option(
+                "draft",
+                "flag",
+                "Only a draft",
+                "It stops at the cheapest cloud that can be searched, which has fewer views of each place. "
+                "The same build without this goes on from there, and repeats nothing.",
+            ),
+            Option(
                 "footprints",
                 "polygons",
                 "Building footprints",
