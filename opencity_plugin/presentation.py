@@ -7,7 +7,7 @@ that get loaded, and QGIS drops them at times.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from qgis.PyQt.QtCore import QUrl
 
 from .shared.io.companions import shares_style
 from .styles import Style
+from .translation import tr
 
 NOTES_PROPERTY = "opencity/notes"
 COLUMN_PROPERTY = "opencity/column"
@@ -39,6 +40,10 @@ class Presentation:
     style: Style | None = None
     column: int = -1
     notes: Mapping[str, str] = field(default_factory=dict)
+
+    def of_draft(self) -> Presentation:
+        """Return this presentation for a result that comes from a draft cloud."""
+        return replace(self, title=tr("{} (draft)").format(self.title), notes={**self.notes, "DRAFT": "yes"})
 
     def apply(self, context: QgsProcessingContext) -> None:
         if context.willLoadLayerOnCompletion(self.destination):

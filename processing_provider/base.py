@@ -151,6 +151,8 @@ class Algorithm(QgsProcessingAlgorithm):
                 outputs = self.execute(job)
         except (QgsProcessingException, OpenCityError, Failure) as error:  # QGIS would add a traceback.
             raise QgsProcessingException(str(error)) from error
+        if job.has_read_draft:
+            self.presentations = [presentation.of_draft() for presentation in self.presentations]
         if self.parameterDefinition("CLOUD") is not None:
             settings.write(settings.LAST_CLOUD, job.value("CLOUD") or "")
         return outputs

@@ -48,6 +48,7 @@ class Job:
         self.parameters = parameters
         self.context = context
         self.feedback = feedback
+        self.has_read_draft = False
         self._values: dict[str, Any] = {}
         self._layer_names: dict[str, str] = {}
 
@@ -100,7 +101,9 @@ class Job:
         named = {options[name].flag[2:]: value for name, value in values.items() if options[name].flags != ()}
         words = command.replace("_", "-")
         secrets = {**login_variables(values.values()), **(secrets or {})}
-        return find_backend().call(words, arguments, named, self.feedback, secrets, self._in_dialog_words)
+        result = find_backend().call(words, arguments, named, self.feedback, secrets, self._in_dialog_words)
+        self.has_read_draft |= bool(result.get("draft"))
+        return result
 
     def call_it(self, path: Path, name: str) -> None:
         """Let the backend's messages say `name` for a file or folder that the user does not know."""

@@ -89,6 +89,8 @@ class Sheet:
             lines.append(tr("A model judged the images, and can be wrong. Check a place before you act."))
         elif "POSITIVE" in notes:
             lines.append(tr("Scores rank places by their looks. They are not probabilities."))
+        if "DRAFT" in notes:
+            lines.append(tr("This map comes from a draft cloud, which has fewer views of each place."))
         if "CAVEAT" in notes:
             lines.append(notes["CAVEAT"])
         if credits := self._credits(notes.get("CREDIT")):
