@@ -139,6 +139,11 @@ class User:
         """As after "Open a cloud…", whose dialog is the system's."""
         self.panel.chooser.choose(cloud)
 
+    def pick(self, entry):
+        """Choose an entry in the list of clouds."""
+        clouds = self.panel.chooser.list
+        clouds.activated.emit(clouds.findText(entry))
+
     def push(self, path):
         self._click(self.part(path))
 
