@@ -22,9 +22,6 @@ _CELL_METRES = 1.0
 @contextmanager
 def open_map(source: Raster | PathLike, area: PathLike | None, reporter: Reporter) -> Iterator[ClassMap]:
     """Yield the map in a raster, or that of polygons which were searched for in `area`."""
-    if isinstance(source, Raster):
-        yield ClassMap.of(source)
-        return
     with ExitStack() as stack:
         try:
             raster = stack.enter_context(open_raster(source))
