@@ -32,17 +32,7 @@ class Finds:
     @staticmethod
     def of(evidence: Evidence, objects: Objects) -> "Finds":
         """Return the objects with their table."""
-        frame = evidence.cloud.frame
-        outlines = shapely.orient_polygons(shapely.transform(objects.outlines, frame.to_crs))
-        inner = shapely.get_coordinates(shapely.point_on_surface(objects.outlines))
-        lon, lat = frame.to_crs(inner, "OGC:CRS84").round(_DEGREE_DIGITS).T
-        areas = shapely.area(objects.outlines) * _true_scale(frame, inner)
-        columns = {
-            "rank": np.arange(len(lon)) + 1,
-            "confidence": objects.confidence.astype(float).round(3),
-            "area_m2": areas.round(1),
-        }
-        table = gpd.GeoDataFrame(columns | {"lon": lon, "lat": lat}, geometry=outlines, crs=frame.crs)
+        table = ranked_table(evidence.cloud.frame, objects.outlines, objects.confidence)
         return Finds(evidence, table, objects)
 
     @property
@@ -89,6 +79,21 @@ def find_things(
     finds = Finds.of(evidence, objects)
     reporter.info(finds.summary)
     return finds
+
+
+def ranked_table(frame: Frame, outlines: np.ndarray, confidence: np.ndarray) -> gpd.GeoDataFrame:
+    """Return polygons in the frame's metres as rows with rank, confidence, area_m2, lon and lat."""
+    inner = shapely.get_coordinates(shapely.point_on_surface(outlines))
+    lon, lat = frame.to_crs(inner, "OGC:CRS84").round(_DEGREE_DIGITS).T
+    columns = {
+        "rank": np.arange(len(lon)) + 1,
+        "confidence": confidence.astype(float).round(3),
+        "area_m2": (shapely.area(outlines) * _true_scale(frame, inner)).round(1),
+        "lon": lon,
+        "lat": lat,
+    }
+    placed = shapely.orient_polygons(shapely.transform(outlines, frame.to_crs))
+    return gpd.GeoDataFrame(columns, geometry=placed, crs=frame.crs)
 
 
 def _true_scale(frame: Frame, positions: np.ndarray) -> np.ndarray:
