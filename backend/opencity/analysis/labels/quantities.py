@@ -32,17 +32,21 @@ def holds_by_name(field: str) -> Holds:
     return "counts" if (_TOTAL.search(words) or _PART.search(words)) and not _MEAN.search(words) else None
 
 
+def names_a_rate(field: str) -> bool:
+    """Return whether a field's name is that of a density, a share, a rate or a mean."""
+    words = _words(field)
+    return bool(_PART.search(words) or _RATIO.search(words))
+
+
 def are_totals(field: str, values: np.ndarray, square_metres: np.ndarray) -> bool:
     """Return whether `values` add up over their polygons, as people do, and a mean price or a year does not.
 
     Where the name does not say, totals are values that grow with the area, and whole numbers by district
     unless they are all rounded and far from zero.
     """
-    if not square_metres.any():
+    if not square_metres.any() or names_a_rate(field):
         return False
     words = _words(field)
-    if _PART.search(words) or _RATIO.search(words):
-        return False
     if _TOTAL.search(words):
         return True
     if _PRICE.search(words) or _MEAN.search(words):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from opencity.analysis.labels import LabelOptions
+from opencity.analysis.labels.codes import Holds
 from opencity.analysis.labels.quantities import holds_by_name
 from opencity.analysis.labels.spelling import folded, text_of
 from opencity.analysis.labels.tables import match_rows, read_columns
@@ -35,6 +36,7 @@ def read_labels(
     unknown: Sequence[str] = (),
     genuine: Sequence[str] = (),
     per_km2: bool = False,
+    holds: Holds = None,
     **_: object,
 ) -> tuple[Layer, Labels]:
     """Read `field` for each row of a layer.
@@ -42,6 +44,7 @@ def read_labels(
     With a `table`, `field` is a column there, and its `table_key` (by default `key`) meets the layer's `key`.
     `kind` is auto, number or category, and `decimal` is point or comma. Values in `unknown` count as empty,
     and those in `genuine` are never taken for such codes. `per_km2` divides by each polygon's area.
+    `holds` says what kind of quantity it is, where the field's name must not decide that.
     """
     if bool(table) != bool(key):
         raise OpenCityError(table or "--key", "a table and a key go together", "Name both, or neither.")
@@ -58,7 +61,7 @@ def read_labels(
         unknown=list(map(text_of, unknown)),
         genuine=list(map(text_of, genuine)),
         decimal=_DECIMAL_MARKS.get(decimal or ""),
-        holds="counts" if per_km2 else holds_by_name(field),
+        holds="counts" if per_km2 else holds or holds_by_name(field),
     )
     labels = column.labels("number" if per_km2 else kind)
     if not labels.known.any():

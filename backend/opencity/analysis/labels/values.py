@@ -192,7 +192,7 @@ class Column:
         remedy = "Repair these cells, or declare their values as unknown (--unknown)."
         if _STANDS_OUT in rows:
             remedy += " Declare those that are true as genuine (--genuine)."
-        if set(rows) != {_STANDS_OUT}:
+        if set(rows) != {_STANDS_OUT} and self.holds != "counts":
             remedy += " If the field holds categories, say so (--kind category)."
         raise OpenCityError(self.subject, "; ".join(causes), remedy)
 
