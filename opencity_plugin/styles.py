@@ -33,7 +33,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
 
-from .shared.options.palettes import CLASSES, HITS, NO_DATA, RAMP
+from .shared.options.palettes import CLASSES, COUNTS, HITS, NO_DATA, RAMP
 from .translation import tr
 
 Style = Callable[[QgsVectorLayer, str], QgsFeatureRenderer]
@@ -162,6 +162,23 @@ def finds(layer: QgsVectorLayer, column: str) -> QgsFeatureRenderer:
     for stroke in symbol.symbolLayers():
         stroke.setPenJoinStyle(Qt.PenJoinStyle.RoundJoin)
     return QgsSingleSymbolRenderer(symbol)
+
+
+def counts(layer: QgsVectorLayer, column: str) -> QgsFeatureRenderer:
+    """Return up to five classes with about as many features each, since counts are skewed, and one for 0."""
+    values = sorted(value for value in _values(layer, column) if value > 0)
+    steps = range(1, len(COUNTS)) if values else ()
+    rounded = {float(f"{values[len(values) * step // len(COUNTS)]:.2g}") for step in steps}
+    starts = sorted(start for start in rounded if values[0] < start <= values[-1])
+    edges = [*values[:1], *starts]
+    labels = [f"{_short(low)} – {_short(high)}" for low, high in zip(edges, starts)]
+    labels += [tr("{} or more").format(_short(start)) for start in edges[-1:]]
+    colours = [_faded("#ffffff", 0.4), *COUNTS[len(COUNTS) - len(edges) :]]
+    renderer = _ranges(layer, column, edges, colours, ["0", *labels])
+    if layer.geometryType() == Qgis.GeometryType.Polygon:
+        for rule in renderer.rootRule().children():
+            rule.symbol().symbolLayer(0).setStrokeColor(_faded("#555555", 0.5))
+    return renderer
 
 
 def categories_like(raster: QgsRasterLayer) -> Style:

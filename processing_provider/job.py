@@ -97,7 +97,8 @@ class Job:
     ) -> dict[str, Any]:
         """Run any command of the backend with `values`, by their options' names, and return its result."""
         options = COMMANDS[command].options
-        arguments = [values[name] for name, option in options.items() if option.flags == ()]
+        positional = (values[name] for name, option in options.items() if option.flags == ())
+        arguments = [value for value in positional if value is not None]
         named = {options[name].flag[2:]: value for name, value in values.items() if options[name].flags != ()}
         words = command.replace("_", "-")
         secrets = {**login_variables(values.values()), **(secrets or {})}

@@ -4,6 +4,8 @@ RAMP = "#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"
 """This is viridis, from low to high."""
 HITS = "#b12a90", "#e16462", "#fca636", "#f0f921"
 """This is the bright part of plasma, from low to high. All of it stands out on a photo."""
+COUNTS = "#fed976", "#feb24c", "#fd8d3c", "#e31a1c", "#800026"
+"""These are of ColorBrewer's YlOrRd, from few to many."""
 CLASSES = "#d55e00", "#009e73", "#999999", "#f0e442", "#0072b2", "#cc79a7", "#56b4e9", "#e69f00"
 """These follow Okabe and Ito (2008)."""
 HIGHLIGHT = CLASSES[0]
