@@ -23,6 +23,7 @@ __all__ = [
     "calibrate",
     "classify",
     "coverage",
+    "disaggregate",
     "draw_sample",
     "embed",
     "estimate_area",
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from opencity.commands.ask import ask
     from opencity.commands.build import build
     from opencity.commands.calibrate import calibrate
+    from opencity.commands.disaggregate import disaggregate
     from opencity.commands.draw_sample import draw_sample
     from opencity.commands.embed import embed
     from opencity.commands.estimate_area import estimate_area

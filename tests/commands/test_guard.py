@@ -31,6 +31,7 @@ OUTPUTS = {
     "coverage": {"output": ".tif"},
     "rate": {"output": ".tif"},
     "join": {"output": ".gpkg"},
+    "disaggregate": {"output": ".gpkg", "balance": ".gpkg"},
     "draw_sample": {"output": ".gpkg"},
     "estimate_area": {"output": ".json", "html": ".html"},
     "evaluate": {"output": ".json", "html": ".html"},
@@ -45,6 +46,7 @@ REQUIRED = {
     "classify": {"classes": ["roof", "tree"]},
     "rate": {"endpoint": "unused", "model": "unused"},
     "calibrate": {"field": "year"},
+    "disaggregate": {"field": "year"},
 }
 REFUSED = "(replace|inside) an input"
 
@@ -58,7 +60,7 @@ def inputs(tmp_path_factory):
     )
     layers = ("vector", "area", "footprints", "truth", "labels", "features", "not_features")
     layers += ("yes", "no", "examples")
-    layers += ("extend", "zones")
+    layers += ("extend", "zones", "targets")
     question, vocabulary = project.texts(root, pools_json='{"opencity_question": 1}', things_txt="carport")
     return root, {
         "cloud": project.cloud(
