@@ -22,7 +22,7 @@ from ..translation import tr
 CONSTRAINTS = ROOT / "constraints.txt"
 PYPROJECT = ROOT / "pyproject.toml"
 RECORD = "opencity-setup.json"
-LONGEST_WINDOWS_FOLDER = 90
+LONGEST_WINDOWS_FOLDER = 100
 """Windows opens no path of more than 259 characters, and the packages' own paths take up the rest."""
 
 

@@ -9,11 +9,12 @@ import platform
 import sys
 import sysconfig
 import tarfile
-import zipfile
 from importlib.metadata import version
 from pathlib import Path
 
 from uv import find_uv_bin
+
+from support.plugin import wheel
 
 BORROWED = sysconfig.get_path("purelib")
 PYTHON = sysconfig.get_python_version()
@@ -34,20 +35,6 @@ def python_list(mirror):
     numbers = dict(zip(("major", "minor", "patch"), sys.version_info[:3], strict=True))
     system = {"arch": {"family": platform.machine()}, "os": "linux", "libc": "gnu"}
     return json.dumps({"python": {"name": "cpython", **numbers, **system, "url": f"{mirror}/python.tar.gz"}})
-
-
-def wheel(name, number, files):
-    info, buffer = f"{name}-{number}.dist-info", io.BytesIO()
-    files = {
-        **files,
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {number}\n",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for path, contents in files.items():
-            archive.writestr(path, contents)
-        archive.writestr(f"{info}/RECORD", "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"]))
-    return {f"{name}-{number}-py3-none-any.whl": buffer.getvalue()}
 
 
 def packed_python():
