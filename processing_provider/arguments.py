@@ -83,7 +83,7 @@ def _table_file(job: Job) -> Path | str:
     return job.hand_over(name, [job.value("TABLE_KEY") or job.value("KEY"), job.value("TABLE_FIELD")]).path
 
 
-def question_notes(job: Job, title: str, options: Sequence[str] = ()) -> dict[str, str]:
+def question_notes(job: Job, title: str, options: Sequence[str] = (), cloud: str = "CLOUD") -> dict[str, str]:
     """Return what a sheet says about finds or answers. A saved question is known only by its `title`."""
     listed = {
         "POSITIVE": [] if options else job.lines("POSITIVE") or [title],
@@ -91,7 +91,7 @@ def question_notes(job: Job, title: str, options: Sequence[str] = ()) -> dict[st
         "CLASSES": list(options),
     }
     notes = {name: json.dumps(texts, ensure_ascii=False) for name, texts in listed.items() if texts}
-    model = read_manifest(job.value("CLOUD"))["model"]
+    model = read_manifest(job.value(cloud))["model"]
     name = model["name"] if model.get("revision") else Path(model["name"]).name
     return {**notes, "MODEL": name, "DECIDED": "yes"}
 

@@ -21,6 +21,7 @@ __all__ = [
     "ask",
     "build",
     "calibrate",
+    "change",
     "classify",
     "coverage",
     "disaggregate",
@@ -60,6 +61,7 @@ if TYPE_CHECKING:
     from opencity.commands.ask import ask
     from opencity.commands.build import build
     from opencity.commands.calibrate import calibrate
+    from opencity.commands.change import change
     from opencity.commands.disaggregate import disaggregate
     from opencity.commands.draw_sample import draw_sample
     from opencity.commands.embed import embed

@@ -25,6 +25,7 @@ OUTPUTS = {
     "render": {"output": ".tif", "heights": ".tif"},
     "prepare": {"export": ""},
     "find": {"output": ".shp", "raster": ".tif", "sheet": ".html", "save_question": ".json"},
+    "change": {"output": ".gpkg", "sheet": ".html"},
     "ask": {"output": ".gpkg", "save_question": ".json"},
     "score": {"output": ".tif"},
     "classify": {"output": ".tif"},
@@ -67,6 +68,10 @@ def inputs(tmp_path_factory):
             root / "a.opencity", project.mosaic(root / "a"), surface, project.model(root / "local")
         ),
         "more_clouds": project.cloud(root / "b.opencity", project.mesh(root / "b")),
+        "before": project.cloud(root / "c.opencity", project.mesh(root / "c")),
+        "after": project.cloud(root / "d.opencity", project.mesh(root / "d")),
+        "before_source": project.mosaic(root / "e"),
+        "after_source": project.mosaic(root / "f"),
         "source": project.mosaic(root / "source"),
         "surface": project.styled_raster(root / "surface.tif"),
         "ground": project.styled_raster(root / "ground.tif"),
@@ -85,7 +90,7 @@ def inputs(tmp_path_factory):
 def path_options(command):
     """Those whose type is a path in Python, or whose placeholder is one on the command line."""
     parameters = inspect.signature(getattr(opencity, command)).parameters.values()
-    typed = {it.name for it in parameters if re.search("PathLike|LayerLike", str(it.annotation))}
+    typed = {it.name for it in parameters if re.search("PathLike|LayerLike|CloudLike", str(it.annotation))}
     actions = cli.make_parser()._subparsers._group_actions[0].choices[command.replace("_", "-")]._actions
     placeholders = ("FILE", "VECTOR", "CLOUD", "SOURCE", "RASTER", "FOLDER", "DSM", "TABLE", "PHOTO")
     named = {it.dest for it in actions if str(it.metavar).startswith(placeholders)}

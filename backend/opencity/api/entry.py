@@ -14,7 +14,7 @@ from opencity.io.drafts import draft_tags, watching
 from opencity.io.names import VectorFile
 from opencity.io.proj_data import own_proj_data
 from opencity.options import Option
-from opencity.options.checks import SOURCE_NAMES, checked
+from opencity.options.checks import SOURCE_NAMES, checked, kind_for
 from opencity.options.table import COMMANDS
 from opencity.reporting import PROGRESS_BAR, Reporter, TerminalReporter
 
@@ -125,11 +125,11 @@ def _converted(options: Mapping[str, Option], arguments: Arguments) -> Arguments
     sources = [name for name in SOURCE_NAMES if name in plain and name in options]
     plain.update(zip(sources, named_addresses([plain[name] for name in sources]), strict=True))
     given = [name for name in options if plain.get(name) is not None and _is_named(plain[name])]
-    layers = [name for name in given if options[name].kind in LAYER_KINDS]
+    layers = [name for name in given if kind_for(options[name], plain[name]) in LAYER_KINDS]
     for name in (*layers, *(name for name in given if options[name].kind == "table")):
         file = VectorFile.of(plain[name])
         file = replace(file, encoding=file.encoding or plain.get("encoding"))
-        if name == "vector" or layers == [name]:
+        if name in ("vector", "before") or layers == [name]:
             file = replace(file, crs=file.crs or plain.get("layer_crs"))
         elif name in layers:
             file = replace(file, default_crs=file.default_crs or plain.get("layer_crs"))

@@ -13,13 +13,14 @@ from opencity.io.guard import guard
 from opencity.io.names import on_disk, whole_name
 from opencity.io.outputs import check_output, is_free, together
 from opencity.options import Option, packaged
+from opencity.options.checks import kind_for
 from opencity.options.table import COMMANDS
 from opencity.options.table.building import MOVED_SOURCE
 from opencity.options.table.layers import NEW_RASTER
 from opencity.sources.model import SourceOptions
 
 _FILE_KINDS = "model", "photo", "trained model", "question", "vocabulary"
-_DATASET_KINDS = "source", "heights", "raster", "table", *LAYER_KINDS
+_DATASET_KINDS = "source", "heights", "raster", "table", "cloud or layer", *LAYER_KINDS
 
 
 def command(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
@@ -86,7 +87,7 @@ def _inputs(options: Mapping[str, Option], arguments: Arguments, outputs: Sequen
         for value in filter(None, (arguments.get(name) or ()) if option.many else [arguments.get(name)]):
             if is_url(value):
                 continue
-            if option.kind == "cloud":
+            if kind_for(option, value) == "cloud":
                 from opencity.cloud.reader import cloud_dependencies
 
                 moved = {it.name: arguments[it.name] for it in MOVED_SOURCE if arguments.get(it.name)}

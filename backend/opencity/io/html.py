@@ -61,12 +61,18 @@ class Page:
             f'<figure class="{escape(size)}">{image}<figcaption>{escape(caption)}</figcaption></figure>'
         )
 
-    def card(self, jpeg: bytes, heading: str, lines: Sequence[str], choices: Sequence[str]) -> None:
-        """Add an image to fill in on paper, three in a row, with a box for each choice and room to write."""
+    def card(
+        self, jpeg: bytes, heading: str, lines: Sequence[str], choices: Sequence[str], beside: bytes = b""
+    ) -> None:
+        """Add an image to fill in on paper, three in a row, with a box for each choice and room to write.
+
+        With a second JPEG `beside` the first, two cards fill a row.
+        """
+        images = "".join(_image(it, "image/jpeg", heading) for it in (jpeg, beside) if it)
         caption = "<br>".join([f"<b>{escape(heading)}</b>", *map(escape, lines)])
         boxes = "".join(f"<span>{escape(choice)}</span>" for choice in choices)
         self._parts.append(
-            f'<figure class="card">{_image(jpeg, "image/jpeg", heading)}'
+            f'<figure class="card{" pair" * bool(beside)}">{images}'
             f'<figcaption>{caption}<div class="boxes">{boxes}</div></figcaption></figure>'
         )
 

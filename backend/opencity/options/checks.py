@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from opencity.errors import OpenCityError
@@ -34,12 +35,23 @@ def checked(option: Option, value: Any) -> Any:
     return [_checked_one(option, each) for each in values]
 
 
+def kind_for(option: Option, value: Any) -> str:
+    """Return the option's kind. Where it takes a cloud or a layer, `value` decides."""
+    if option.kind != "cloud or layer":
+        return option.kind
+    if not isinstance(value, str | os.PathLike):
+        return "polygons"
+    path = Path(value)
+    is_named_so = path.suffix.lower() == ".opencity" or path.name.lower() == "cloud.json"
+    return "cloud" if is_named_so or os.path.lexists(path / "cloud.json") else "polygons"
+
+
 def _checked_one(option: Option, value: Any) -> Any:
     if option.kind in ("integer", "number", "band"):
         return _number(option, value)
     if option.kind in NUMBER_LISTS:
         return _numbers(option, value)
-    is_file = (option.kind in _FILE_KINDS or option.is_output) and option.name not in SOURCE_NAMES
+    is_file = (kind_for(option, value) in _FILE_KINDS or option.is_output) and option.name not in SOURCE_NAMES
     if is_file and isinstance(value, str) and re.match(r"(?i)\s*https?://", value):
         # It is not quoted, since it may hold a token.
         raise OpenCityError(option.flag, "a URL cannot be given here", "Name a file on disk.")
