@@ -1,10 +1,11 @@
 """The sheet of `find`: each find from straight above, as sharp as the source is, to be checked on paper."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import shapely
 
 from opencity.analysis.images import jpeg, on_paper, with_outline, with_scale_bar
@@ -56,14 +57,18 @@ def finds_page(
         )
         areas = shapely.transform(shown.geometry.to_numpy(), cloud.frame.from_crs)
         opened = reopen_photo(cloud.manifest.source, moved_to, surface, reporter, ground)
-        images = _images(cloud, list(areas), opened, reporter)
+        images = overhead_images(cloud, list(areas), opened, reporter)
         for find, image in zip(shown.to_dict("records"), images, strict=True):
-            lines = [
-                f"Confidence {find['confidence']:.2f}, area {_area(find['area_m2'])}",
-                f"Lat {find['lat']:.6f}, lon {find['lon']:.6f}",
-            ]
-            page.card(image, f"Find {find['rank']}", lines, ["Right", "Wrong"])
+            page.card(image, f"Find {find['rank']}", card_lines(find), ["Right", "Wrong"])
     return page
+
+
+def card_lines(row: Mapping[Any, Any]) -> list[str]:
+    """Return the confidence, area and position of a row of finds or changes, for its card."""
+    return [
+        f"Confidence {row['confidence']:.2f}, area {_area(row['area_m2'])}",
+        f"Lat {row['lat']:.6f}, lon {row['lon']:.6f}",
+    ]
 
 
 def _summary(finds: "GeoDataFrame", shown: int) -> str:
@@ -80,7 +85,7 @@ def _area(square_metres: float) -> str:
     return f"{square_metres:,.{1 if square_metres < 10 else 0}f} m²"
 
 
-def _images(
+def overhead_images(
     cloud: StoredCloud,
     areas: Sequence[shapely.Geometry],
     opened: Callable[[float], Source],
@@ -89,17 +94,23 @@ def _images(
     """Return a JPEG of each area. One level of detail is in memory at a time."""
     built = cloud.manifest.source.resolution
     renderer = lru_cache(1)(lambda resolution: RayCaster(Scene(opened(resolution), _SCENE_BYTES)))
-    cameras = [_camera_over(area, cloud.box.top) for area in areas]
+    cameras = [camera_over(area, cloud.box.top) for area in areas]
     resolutions = [_resolution(camera, built) for camera in cameras]
     images = {}
-    for index in reporter.track(sorted(range(len(areas)), key=resolutions.__getitem__), "Drawing the finds"):
+    for index in reporter.track(sorted(range(len(areas)), key=resolutions.__getitem__), "Drawing the sheet"):
         camera = cameras[index]
         rgb = on_paper(renderer(resolutions[index]).render(camera))
-        images[index] = jpeg(with_scale_bar(with_outline(rgb, camera, areas[index]), camera.scale))
+        images[index] = annotated(rgb, camera, areas[index])
     return [images[index] for index in range(len(areas))]
 
 
-def _camera_over(area: shapely.Geometry, height: float) -> Camera:
+def annotated(rgb: np.ndarray, camera: Camera, area: shapely.Geometry) -> bytes:
+    """Return a JPEG of a view from above, with the outline of `area` and a scale bar."""
+    return jpeg(with_scale_bar(with_outline(rgb, camera, area), camera.scale))
+
+
+def camera_over(area: shapely.Geometry, height: float) -> Camera:
+    """Return the camera that shows `area` and its surroundings from straight above."""
     west, south, east, north = area.bounds
     metres = max(_SURROUNDINGS * max(east - west, north - south), _LEAST_METRES)
     return Camera(((west + east) / 2, (south + north) / 2, height), 0, 90, PIXELS, PIXELS / metres)

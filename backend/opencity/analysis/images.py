@@ -12,14 +12,14 @@ from opencity.views.camera import Camera, Rendering
 LINE = (255, 221, 0)
 CASING = (0, 0, 0)
 """This lies under a line, so that it shows on any ground."""
-_NOTHING = (235, 238, 241)
+NOTHING = (235, 238, 241)
 _OVERSAMPLING = 3
 
 
 def on_paper(picture: Rendering) -> np.ndarray:
     """Return RGB that is pale where nothing shows."""
     rgb = picture.rgb.copy()
-    rgb[~picture.shown] = _NOTHING
+    rgb[~picture.shown] = NOTHING
     return rgb
 
 

@@ -1,0 +1,1 @@
+"""What has changed between two clouds of one place, or between a register and a cloud."""
