@@ -33,6 +33,7 @@ def as_drawn(source: Source, delivery: Delivery, options: SourceOptions) -> Sour
         source,
         fingerprint=digest([identity, options.origin]),
         content=heights,
+        grows=True,
         missing=(*source.missing, *missing),
     )
 

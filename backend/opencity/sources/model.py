@@ -131,6 +131,8 @@ class Source:
     """It draws the ground that it covers, where that is known better than by the boxes of its parts."""
     has_height: Callable[[np.ndarray], np.ndarray] = lambda xy: np.ones(len(xy), bool)
     """It tells at which positions (n, 2) the height was measured, and not filled in."""
+    grows: bool = False
+    """It marks a source whose outline a later build may find larger."""
     beyond: Sequence[Branch] = ()
     """This is the rest of a mesh at a URL, outside the area of interest."""
     sites: tuple["Site", ...] = ()
