@@ -14,11 +14,12 @@ from opencity.encoders.models import CONFIG, TOKENIZER_CONFIG, Model, model_fold
 from opencity.encoders.tokenizer import TOKENIZER_FILES
 from opencity.errors import OpenCityError
 from opencity.io.outputs import check_folder, writing
+from opencity.io.renaming import rename, when_released
 from opencity.reporting import Reporter
 from opencity.resources import cache_folder
 
-_RECIPE = 1
-"""Raise it when conversion changes what it writes."""
+_RECIPES = {"text": 1, "tokens": 2, "whole": 1}
+"""Raise a tower's number when conversion changes what it writes."""
 _GRAPH = "graph.xml", "graph.bin"
 _FILES = {
     "text": (*_GRAPH, "table.npy", CONFIG, TOKENIZER_CONFIG, *TOKENIZER_FILES),
@@ -44,7 +45,7 @@ def converted(model: Model, tower: str, reporter: Reporter) -> Path:
 
 
 def _target(folder: Path, tower: str) -> Path:
-    return folder / f"{tower}-v{_RECIPE}"
+    return folder / f"{tower}-v{_RECIPES[tower]}"
 
 
 def _lock(target: Path) -> FileLock:
@@ -79,11 +80,11 @@ def _convert(model: Model, tower: str, target: Path, reporter: Reporter) -> None
             made.mkdir()
             _run_conversion(model, folder, tower, made)
             for name in _FILES[tower]:
-                with (made / name).open("r+b") as file:
+                with when_released((made / name).open, "r+b") as file:
                     os.fsync(file.fileno())
             if target.is_dir():
                 shutil.rmtree(target)
-            made.rename(target)
+            rename(made, target)
     finally:
         shutil.rmtree(made, ignore_errors=True)
 
