@@ -81,7 +81,7 @@ def test_a_killed_conversion_is_cleared_and_a_cut_off_tower_is_made_again(found,
 def test_a_live_conversion_is_left_alone(found, tower):
     unfinished = tower.with_name("tmpa1b2c3")
     (unfinished / "tower").mkdir(parents=True)
-    with FileLock(tower.with_name("tokens-v1.lock")):
+    with FileLock(tower.with_name("tokens-v2.lock")):
         cache.converted(found[0], "text", Reporter())
         assert unfinished.exists()
     cache.converted(found[0], "text", Reporter())

@@ -16,22 +16,26 @@ import torch
 
 from opencity.encoders.models import CONFIG, TOKENIZER, TOKENIZER_CONFIG
 from opencity.encoders.networks import ImageTower, TextTower, load_network
+from opencity.encoders.quantization import quantize, sample_pictures, weighted_products
 from opencity.encoders.runtime import openvino
 from opencity.encoders.tokenizer import store_tokenizer
 from opencity.errors import OpenCityError
 
 _GROUP = 128
-_SENSITIVE_PRODUCTS = 4
-"""The first block's matrix products lose most in eight bits, and stay in floating point."""
+_PRODUCTS_A_BLOCK = 4
 
 
 def convert_image_tower(network: Any, tokens: bool, target: Path) -> None:
+    """The first blocks lose most in eight bits, and stay in floating point."""
     pixels = open_clip.get_model_preprocess_cfg(network)["size"]
     example = torch.zeros(1, *pixels, 3, dtype=torch.uint8)
     graph = openvino.convert_model(ImageTower(network, tokens), example_input=example, input=example.shape)
-    products = [node for node in graph.get_ordered_ops() if _has_weights(node)]
-    for product in products[_SENSITIVE_PRODUCTS:]:
-        _store_in_bytes(product)
+    products = weighted_products(graph)
+    if tokens:
+        quantize(graph, products[2 * _PRODUCTS_A_BLOCK :], sample_pictures(pixels[0]))
+    else:
+        for product in products[_PRODUCTS_A_BLOCK:]:
+            _store_in_bytes(product)
     openvino.save_model(graph, target / "graph.xml", compress_to_fp16=False)
 
 
@@ -47,15 +51,10 @@ def convert_text_tower(network: Any, folder: Path, target: Path) -> None:
         (target / name).write_bytes((folder / name).read_bytes())
 
 
-def _has_weights(node: Any) -> bool:
-    if node.get_type_name() != "MatMul" or not node.get_attributes()["transpose_b"]:
-        return False
-    weights = node.input_value(1).get_node()
-    return weights.get_type_name() == "Constant" and len(weights.shape) == 2
-
-
 def _store_in_bytes(product: Any) -> None:
-    """Store int8 weights with a scale for each group of inputs: OpenVINO runs this with integer kernels."""
+    """Store int8 weights with a scale for each group of inputs. This suits any model, but is fast only on a CPU
+    with VNNI.
+    """
     ops = openvino.opset13
     weights = product.input_value(1).get_node().data
     if weights.shape[1] % _GROUP:
