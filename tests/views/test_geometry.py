@@ -158,7 +158,7 @@ def test_a_scene_with_no_memory_to_spare_renders_the_same(town):
 @given(st.sampled_from([0, 15, 90, 255]), st.sampled_from([50, 90]), st.floats(0, 1), st.integers(0, 999))
 def test_every_position_lies_inside_exactly_one_view(heading, pitch, shift, seed):
     xyz = np.random.default_rng(seed).uniform(0, 300, (200, 3)).round(1) + coded.ORIGIN
-    views = list(Lattice(heading, pitch, 96, (round(shift * 8) / 8, 0.5), 448).views(xyz, Box.around(xyz)))
+    views = list(Lattice(heading, pitch, 96, (round(shift * 8) / 8, 0.5), 224).views(xyz, Box.around(xyz)))
     assert sorted(np.concatenate([members for _, _, members in views])) == list(range(200))
     assert len({key for key, _, _ in views}) == len(views)
     for _, camera, members in views:

@@ -21,6 +21,7 @@ from opencity.geometry import Box
 from opencity.options import packaged
 from opencity.views.camera import Camera
 from opencity.views.lattice import Lattice, lattices
+from opencity.views.pieces import Pieces
 from opencity.views.raycast import RayCaster
 
 _FADE = 0.15
@@ -52,7 +53,8 @@ class FastMethod:
         model = context.manifest.model
         settings = context.manifest.settings
         self._context = context
-        self._lattices: list[Lattice] = lattices(settings, context.scene.source.flat, 2 * model.pixels)
+        self._lattices: list[Lattice] = lattices(settings, context.scene.source.flat, model.pixels)
+        self._pieces = Pieces(context.scene.source)
         self._renderer = RayCaster(context.scene)
         self._pooling = RegionPooling(**settings["regions"])
         self._encoder = open_encoder(model, True, context.device, context.threads, context.reporter)
@@ -62,10 +64,11 @@ class FastMethod:
         return spread_points(self._context.scene, box, self._context.map)
 
     def views(self, points: Points) -> list["_View"]:
+        pieces = self._pieces.near(Box.around(points.xyz).grown(1))
         views = [
             _View(self, *view, lattice.draft)
             for lattice in self._lattices
-            for view in lattice.views(points.xyz, self._context.scene.bounds)
+            for view in lattice.views(points.xyz, self._context.scene.bounds, pieces)
         ]
         return sorted(
             views, key=lambda view: _along_a_snake(points.xyz[view.members[len(view.members) // 2]])
@@ -79,7 +82,9 @@ class FastMethod:
                 np.empty((0, 0)), nothing
             )
         patches = find_superpixels(picture, self._pooling.patch_metres)
-        whole, tokens = encode_view(picture, self._encoder, **self._context.manifest.settings["tokens"])
+        manifest = self._context.manifest
+        tiles = camera.pixels // manifest.model.pixels
+        whole, tokens = encode_view(picture, tiles, self._encoder, **manifest.settings["tokens"])
         return ViewGeometry(camera, patches.labels, patches.depth), self._pooling.regions(
             patches, whole, tokens
         )

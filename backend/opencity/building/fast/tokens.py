@@ -13,26 +13,31 @@ _MIRRORINGS = 4
 
 
 def encode_view(
-    picture: Rendering, encoder: Encoder, overview_share: float, halo_tokens: float
+    picture: Rendering,
+    tiles: int,
+    encoder: Encoder,
+    overview_share: float,
+    halo_tokens: float,
+    least_shown: float = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the whole view's unit embedding (dimensions,), and tokens (size, size, dimensions) of about unit
     length.
 
-    An image is twice as wide as the encoder's input. Its four quarters give detail, and the whole of it at
-    half the size gives context. Five such passes cost less than one of the full size, and are as the model
-    was trained.
+    An image is `tiles` times as wide as the encoder's input. Its tiles give detail, and the whole of it,
+    reduced, gives context. Such passes cost less than one of the full size, and are as the model was trained.
+    A tile that shows the city in no more than the share `least_shown` of its pixels gets no pass of its own.
     """
     rgb = _filled(picture)
     shown = picture.shown
-    whole, overview = _encode(np.asarray(Image.fromarray(rgb).reduce(2)), encoder, halo_tokens)
-    tokens = overview.repeat(2, axis=0).repeat(2, axis=1)
-    half = len(rgb) // 2
+    whole, overview = _encode(np.asarray(Image.fromarray(rgb).reduce(tiles)), encoder, halo_tokens)
+    tokens = overview.repeat(tiles, axis=0).repeat(tiles, axis=1)
+    side = len(rgb) // tiles
     cells = len(overview)
-    for row, column in np.ndindex(2, 2):
-        quarter = np.s_[row * half : (row + 1) * half, column * half : (column + 1) * half]
-        if shown[quarter].any():
+    for row, column in np.ndindex(tiles, tiles):
+        tile = np.s_[row * side : (row + 1) * side, column * side : (column + 1) * side]
+        if shown[tile].mean() > least_shown:
             own = tokens[row * cells : (row + 1) * cells, column * cells : (column + 1) * cells]
-            own += (1 - overview_share) * (_encode(rgb[quarter], encoder, halo_tokens)[1] - own)
+            own += (1 - overview_share) * (_encode(rgb[tile], encoder, halo_tokens)[1] - own)
     return whole, tokens
 
 
