@@ -29,8 +29,8 @@ class Change(Algorithm):
             "Name a thing, such as “building”, for polygons that appeared or disappeared. Name none for "
             "changes of land cover. Other light, another season and a shift of a few metres do not count. "
             "Heights count where both clouds have them, and what either did not see is left out.\n"
-            "With a register in place of the earlier cloud, the polygons are leads for a visit, not findings: "
-            "buildings that it lacks, and registered ones that are gone."
+            "With a register in place of the earlier cloud, the polygons are leads for a visit, not "
+            "findings: buildings that it lacks, and registered ones that are gone."
         )
 
     def initAlgorithm(self, config: Any = None) -> None:

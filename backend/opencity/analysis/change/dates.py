@@ -80,7 +80,7 @@ def leads_against(
         shapely.box(*shapely.total_bounds(register.shapes)).buffer(_SEGMENT_METRES) & area
     ).area < area.area / 2:
         reporter.warn(
-            "The register spans less than half of the cloud, and all that lies beyond it is listed as missing. "
+            "The register spans less than half of the cloud, and all beyond it is listed as missing. "
             "If it is only for a district, give that as --area."
         )
     subject = subject_of([cloud], question, use_heights, reporter)

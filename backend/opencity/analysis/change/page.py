@@ -85,8 +85,8 @@ def _pictures(
         if moved_to:
             raise
         reporter.warn(
-            f"The source of {cloud.path.name} cannot be opened ({error.cause}), so the sheet shows the cloud's "
-            f"own coarse colours. If the source has moved, give it as --{date}-source."
+            f"The source of {cloud.path.name} cannot be opened ({error.cause}), so the sheet shows the "
+            f"cloud's coarse colours. If the source has moved, give it as --{date}-source."
         )
         return list(_from_colours(cloud, areas))
     return overhead_images(cloud, list(areas), opened, reporter)

@@ -20,7 +20,14 @@ NOTES = {
     APPEARED: "A lead for a visit: seen, but not in the register",
     DISAPPEARED: "A lead for a visit: in the register, but not seen",
 }
-_MOST_LEAD = 5
+_MOST_LEAD = 6
+_LEAST_LEAD = -1
+_HALO = 1.1
+_HALO_METRES = 2
+_SLIVER_METRES = 2
+_SHED_METRES = 9
+_STANDING_OUT = 0.4
+_EVEN = 1.3
 _LEAST_SEEN = 0.7
 """A row is judged only if so much of it was seen."""
 _USUAL_M2 = 30
@@ -42,7 +49,7 @@ class _Checked:
     unregistered: Patches
     rows: np.ndarray
     sums: np.ndarray
-    """It holds (4, rows): the cells that were seen, and their sums of lead, probability and cover by trees."""
+    """It holds (4, rows): the seen cells, and their sums of lead, probability and cover by trees."""
     cells: int
     shift: float
 
@@ -108,11 +115,23 @@ def _check(subject: Subject, register: shapely.STRtree, limits: Limits, block: B
 def _unregistered(
     lead: np.ndarray, registered: np.ndarray, seen: np.ndarray
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    return without_slivers((lead > 0) & ~registered & seen, 3), {"lead": lead}
+    """Return the cells that may be missing from the register, and the layers that judge them.
+
+    A roof's eaves reach beyond its footprint, and its score further still. So the cells beside a registered
+    shape have no say, and those near it lose some of its lead. A shed has a weak lead, but stands out.
+    """
+    own = lead - _HALO * ndimage.gaussian_filter(lead.clip(min=0) * registered, _HALO_METRES)
+    free = (own > _LEAST_LEAD) & seen & ~ndimage.binary_dilation(registered)
+    core = without_slivers(free, _SLIVER_METRES)
+    mask = ndimage.binary_dilation(core) & (lead > _LEAST_LEAD) & seen & ~registered
+    standing_out = lead - ndimage.grey_opening(lead, _SHED_METRES)
+    return mask, {"core": core, "odds": (own + _STANDING_OUT * standing_out) * core}
 
 
 def _confidence_of_new(patches: Patches) -> np.ndarray:
-    return expit(np.minimum(patches.mean("lead") - 1, patches.peaks))
+    core = np.maximum(patches.sums["core"], 1)
+    odds = patches.sums["odds"] / core + np.log(core / _USUAL_M2).clip(max=1) / 2 - _EVEN
+    return expit(np.minimum(odds, patches.peaks))
 
 
 def _confidence_of_gone(

@@ -16,6 +16,7 @@ from opencity.analysis.finds import ranked_table
 from opencity.geometry import Grid
 
 _NOTABLE_SHIFT = 0.5
+_ONLY_LEADS = "These are leads for a visit, not findings: an image proves neither a building nor its absence."
 _IN_A_REGISTER = {"appeared": "not in the register", "disappeared": "registered and not seen"}
 
 
@@ -94,7 +95,7 @@ class Changes:
         if self.is_register:
             notes.insert(
                 0,
-                "These are leads for a visit, not findings: a picture from above proves neither a building nor its absence.",
+                _ONLY_LEADS,
             )
         if self.left_out_m2:
             unseen = (

@@ -85,7 +85,7 @@ COMMANDS = {
             ),
             NEW_LAYER.but(
                 label="Changes",
-                help="One polygon for each change: .gpkg, .geojson, .fgb or .shp, or as a list .xlsx or .csv.",
+                help="A polygon for each change: .gpkg, .geojson, .fgb or .shp, or as a list .xlsx or .csv.",
             ),
             Option(
                 "sheet",
