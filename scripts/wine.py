@@ -5,6 +5,7 @@ Each run has its own drive C:, mounts and processes, which all end with it. Moun
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,8 @@ _START = """
 set -e
 mount -t tmpfs -o size=8m drive "$WINEPREFIX/small"
 mount -t tmpfs -o ro drive "$WINEPREFIX/read-only"
+mount -t tmpfs -o X-mount.mkdir sockets /run/user
+mkdir "/run/user/$(id -u)"
 mount --bind "$0/usr" /usr
 set +e
 /usr/lib/wine/wine64 "$@"
@@ -89,4 +92,5 @@ def _environment(prefix: Path) -> dict[str, str]:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run_python(VENV / "Scripts" / "python.exe", *sys.argv[1:]))

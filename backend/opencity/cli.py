@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import io
 import os
 import re
 import signal
@@ -95,6 +96,8 @@ def _add_option(parser: Any, option: Option) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0, 1 after an error, 2 for bad usage and 130 after Cancel."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a pipe or a file a legacy code page.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = vars(make_parser().parse_args(_attach_negative_lists(sys.argv[1:] if argv is None else argv)))
     reporter = JsonReporter(own_standard_output()) if options.pop("json") else TerminalReporter(reword=str)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -138,8 +141,7 @@ def _show_result(reporter: Reporter, result: dict[str, Any]) -> None:
         for name, value in result.items()
         if value not in (None, (), [])
     ]
-    encoding = sys.stdout.encoding or "utf-8"
     try:
-        print("".join(lines).encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+        print("".join(lines), end="", flush=True)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough. Python would flush again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

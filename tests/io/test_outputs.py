@@ -16,23 +16,18 @@ from opencity.io.outputs import atomic_write, check_output, scratch_folder, toge
 from opencity.reporting import Reporter
 from support import project
 from support.project import STORED_CLOUD, snapshot
-
-resource = pytest.importorskip("resource")
+from support.systems import IS_WINDOWS, needs_file_size_limit
 
 ODD_NAMES = [
     "!a",
     "a!b",
-    "a|b",
-    "a?b=c",
     "#a",
     "%41%",
     "{a}",
     "-a",
-    "zip:a",
-    "s3:a",
     "x.zip",
     " é 東京",
-    "n" * 250,
+    *(["n" * 100] if IS_WINDOWS else ["n" * 250, "a|b", "a?b=c", "zip:a", "s3:a"]),
 ]
 
 
@@ -46,6 +41,8 @@ def write_each(folder, stem, source):
 @contextmanager
 def room_for(size):
     """No file may grow past `size` bytes, as on a disk that fills."""
+    import resource
+
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
@@ -83,6 +80,7 @@ def test_any_legal_name_works_in_any_folder(name, photo, tmp_path, monkeypatch):
     assert len(snapshot(tmp_path)) == 6
 
 
+@needs_file_size_limit
 @pytest.mark.parametrize("which", range(3))
 def test_a_disk_that_fills_leaves_the_earlier_result(which, photo, tmp_path):
     write = list(write_each(tmp_path, "result", photo))[which]

@@ -19,6 +19,7 @@ from opencity import OpenCityError, join
 from opencity.geometry import Frame
 from opencity.io.layers import read_layer
 from opencity.io.vectors.writing import write_frame
+from support.systems import needs_file_size_limit
 
 pytestmark = pytest.mark.slow
 
@@ -122,7 +123,7 @@ for output in map(Path, outputs):
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on the size of a process's files")
+@needs_file_size_limit
 @pytest.mark.parametrize("vertices", [1, 20], ids=["the attributes are largest", "the shapes are"])
 def test_a_disk_that_fills_in_the_last_bytes_spares_the_earlier_file(tmp_path, raster, write_layer, vertices):
     shapes = list(shapely.segmentize(SQUARES, 1 / vertices))

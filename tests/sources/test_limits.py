@@ -17,6 +17,7 @@ from opencity import OpenCityError
 from sources import writers as w
 from sources.scene import CRS_CODE, ORIGIN, meshes, opened, refused, texture
 from sources.test_ortho import raster, vrt
+from support.systems import needs_symlinks
 
 BOMBS = []
 ENTITIES = (
@@ -207,6 +208,7 @@ def test_refused_in_little_memory(folder, write, message):
         tracemalloc.stop()
 
 
+@needs_symlinks
 def test_folders_linked_in_a_circle_are_walked_once(folder):
     w.metadata(folder)
     w.obj(folder / "tiles/a.obj")

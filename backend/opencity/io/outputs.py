@@ -18,11 +18,15 @@ from typing import Union
 from ..errors import OpenCityError
 from .companions import stale
 from .guard import is_linked, touched_by
-from .renaming import rename
+from .renaming import rename, when_released
+from .windows_paths import check_path
 
 PathLike = Union[str, os.PathLike[str]]  # noqa: UP007
 
 SCRATCH_PREFIX = ".opencity-writing-"
+_SCRATCH_LENGTH = len(f"{SCRATCH_PREFIX}01234567/")
+_LONGEST_SCRATCH_NAME = "raster.ovr.tmp"
+"""GDAL makes this file on the way to a GeoTIFF."""
 _SIGNED = (".tif", ".tiff", ".las", ".laz", ".html", ".htm")
 _HEADER_BYTES = 1 << 16
 SOFTWARE = "OpenCity"
@@ -52,6 +56,8 @@ def check_output(path: PathLike, suffixes: Collection[str] = ()) -> Path:
         raise OpenCityError(
             path, "this file type is not written", f"End the name in {' or '.join(suffixes)}."
         )
+    names = [_LONGEST_SCRATCH_NAME, *(file.name for file in touched_by(path))]
+    check_path(path, _SCRATCH_LENGTH + max(map(len, names)) - len(path.name))
     check_folder(path.parent, path)
     for file in touched_by(path):
         with writing(file):
@@ -94,7 +100,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
         yield folder / path.name
         for file in sorted(folder.iterdir(), key=lambda file: file.name != path.name):
             if file.is_file():
-                with file.open("r+b") as handle:
+                with when_released(file.open, "r+b") as handle:
                     os.fsync(handle.fileno())  # A network drive may admit only here that it is full.
             batch.written[path.with_name(file.name)] = file
 

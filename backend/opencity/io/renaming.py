@@ -5,11 +5,14 @@ The plugin loads this module too, so it keeps to the standard library, relative 
 
 from __future__ import annotations
 
+import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
-_IN_USE = (5, 32, 33)
-"""These are Windows' codes for access denied, a sharing violation and a lock violation."""
+T = TypeVar("T")
+
 _PAUSES = (0.01, 0.02, 0.05, 0.12, 0.3, 0.5, 1, 1)
 """They add up to three seconds."""
 
@@ -17,13 +20,19 @@ _PAUSES = (0.01, 0.02, 0.05, 0.12, 0.3, 0.5, 1, 1)
 def rename(source: Path, target: Path) -> Path:
     """Move a file or folder to `target`, in place of any file there, and return `target`.
 
-    While Windows says that either is in use, it tries again for three seconds. Other errors come at once.
+    On Windows it waits up to three seconds while either is in use.
     """
-    for pause in _PAUSES:
+    return when_released(source.replace, target)
+
+
+def when_released(function: Callable[..., T], *arguments: object) -> T:
+    """Call `function`, and on Windows call it again for three seconds while it is denied access.
+
+    That is how Windows reports a file in use. Any other error comes at once.
+    """
+    for pause in _PAUSES if sys.platform == "win32" else ():
         try:
-            return source.replace(target)
-        except OSError as error:
-            if getattr(error, "winerror", None) not in _IN_USE:
-                raise
-        time.sleep(pause)
-    return source.replace(target)
+            return function(*arguments)
+        except PermissionError:
+            time.sleep(pause)
+    return function(*arguments)

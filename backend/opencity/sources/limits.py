@@ -1,8 +1,6 @@
 """How large and how deep a source may be, and the errors for one that is damaged or goes beyond."""
 
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from xml.etree.ElementTree import ParseError  # nosec B405
 from zipfile import BadZipFile
@@ -43,28 +41,46 @@ class DamageError(Exception):
     """A file breaks the rules of its format. The message is a clause, and `reading` adds the file's name."""
 
 
-@contextmanager
-def reading(subject: object, remedy: str = "Copy or export it again.") -> Iterator[None]:
+# These two are classes, since from Python 3.12 an error raised in a `contextmanager` is part of a reference
+# cycle. That would keep the damaged file mapped, and Windows would not let the user copy it again.
+
+
+class reading:
     """Name the file in errors that only a file can cause. Any other error is a bug, and passes as one."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except DefusedXmlException as error:
-        raise OpenCityError(subject, "declares XML entities, which are not read", remedy) from error
-    except (DamageError, BadZipFile, EOFError, ParseError, zlib.error) as error:
-        raise OpenCityError(subject, f"is damaged ({str(error)[:200]})", remedy) from error
-    except OSError as error:
-        raise OpenCityError(
-            subject, f"cannot be read ({error.strerror or error})", f"Check that you may open it. {remedy}"
-        ) from error
+
+    def __init__(self, subject: object, remedy: str = "Copy or export it again.") -> None:
+        self._subject = subject
+        self._remedy = remedy
+        self._quiet = np.errstate(all="ignore")
+
+    def __enter__(self) -> None:
+        self._quiet.__enter__()
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._quiet.__exit__(None, None, None)
+        remedy = self._remedy
+        if isinstance(error, DefusedXmlException):
+            cause = "declares XML entities, which are not read"
+        elif isinstance(error, DamageError | BadZipFile | EOFError | ParseError | zlib.error):
+            cause = f"is damaged ({str(error)[:200]})"
+        elif isinstance(error, OSError):
+            cause = f"cannot be read ({error.strerror or error})"
+            remedy = f"Check that you may open it. {remedy}"
+        else:
+            return
+        raise OpenCityError(self._subject, cause, remedy) from error
 
 
-@contextmanager
-def decoding(what: str, *errors: type[Exception]) -> Iterator[None]:
+class decoding:
     """Count `errors` as damage. This goes round a library's decoder alone, with none of our code inside."""
-    try:
-        yield
-    except DefusedXmlException:
-        raise
-    except errors as error:
-        raise DamageError(f"{what} does not decode: {error}") from error
+
+    def __init__(self, what: str, *errors: type[Exception]) -> None:
+        self._what = what
+        self._errors = errors
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, self._errors) and not isinstance(error, DefusedXmlException):
+            raise DamageError(f"{self._what} does not decode: {error}") from error

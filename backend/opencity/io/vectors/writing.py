@@ -22,6 +22,7 @@ from opencity.io.drafts import draft_tags
 from opencity.io.field_names import shapefile_names
 from opencity.io.names import VectorFile
 from opencity.io.outputs import atomic_write
+from opencity.io.renaming import rename
 from opencity.io.vectors.gdal import GDAL_ERRORS, plain_pyogrio
 from opencity.io.vectors.parquet import parquet_bytes
 from opencity.io.vectors.reading import read_stored
@@ -143,7 +144,7 @@ def _write_shapefile(stored: Stored, path: Path) -> None:
     if not _is_whole(plain, stored):
         raise OSError("the shapefile came out incomplete")
     for part in list(path.parent.iterdir()):
-        part.rename(path if part == plain else path.with_suffix(part.suffix))
+        rename(part, path if part == plain else path.with_suffix(part.suffix))
 
 
 def written_names(names: list[str], path: Path) -> list[str]:
@@ -167,7 +168,7 @@ def _is_whole(shapefile: Path, stored: Stored) -> bool:
 
 def _write_csv(fields: pa.Table, path: Path) -> None:
     """Write UTF-8 with a byte order mark, by which spreadsheets know it, and quotes round all text."""
-    columns = [_inert(_as_text(column)) for column in _flat(fields).columns]
+    columns = [_inert(_utc_as_text(_as_text(column))) for column in _flat(fields).columns]
     names = _inert(pa.chunked_array([fields.column_names], pa.string())).to_pylist()
     with path.open("wb") as file:
         file.write("\ufeff".encode())
@@ -199,6 +200,13 @@ def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if isinstance(column.type, pa.BaseExtensionType):
         return column.cast(column.type.storage_type)
     return plain_values(column)
+
+
+def _utc_as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow would look even UTC up in the system's table of time zones, which older Windows lacks."""
+    if not pa.types.is_timestamp(column.type) or column.type.tz != "UTC":
+        return column
+    return pc.binary_join_element_wise(column.cast(pa.timestamp(column.type.unit)).cast(pa.string()), "Z", "")
 
 
 def _text_column(texts: Iterable[str | None]) -> pa.ChunkedArray:
