@@ -52,8 +52,9 @@ def convert_text_tower(network: Any, folder: Path, target: Path) -> None:
 
 
 def _store_in_bytes(product: Any) -> None:
-    """Store int8 weights with a scale for each group of inputs. This suits any model, but is fast only on a CPU
-    with VNNI.
+    """Store int8 weights with a scale for each group of inputs.
+
+    This suits any model, but is fast only on a CPU with VNNI.
     """
     ops = openvino.opset13
     weights = product.input_value(1).get_node().data

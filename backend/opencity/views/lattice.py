@@ -11,7 +11,7 @@ from opencity.geometry import Box
 from opencity.views.camera import Camera
 
 _MOST_FITTED = 8
-"""Beyond so many views in a row, a fit saves little. Views that are fixed to the map suit two dates better."""
+"""Past so many views in a row a fit saves little, and views fixed to the map suit two dates better."""
 
 
 @dataclass(frozen=True)

@@ -9,5 +9,8 @@ from opencity.sources.model import Source
 def settings_for(source: Source) -> dict[str, Any]:
     """Return the settings that a new cloud of `source` records. They hold only the lattices that it uses."""
     settings = packaged("fast")
+    is_coarse = source.flat and source.texel() >= settings["coarse_from_metres"]
     kind = "flat" if source.flat else "relief"
-    return settings | {"lattices": {kind: settings["lattices"][kind]}}
+    chosen = settings["lattices"]["coarse" if is_coarse else kind]
+    del settings["coarse_from_metres"]
+    return settings | {"lattices": {kind: chosen}}
