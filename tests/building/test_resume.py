@@ -1,7 +1,5 @@
 """Kills, a full disk and damage each end in the right map or a clear error."""
 
-import signal
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -10,15 +8,16 @@ import opencity
 from opencity.reporting import Reporter
 from support import coded
 from support.running import assert_same_map, bands, command
+from support.systems import EXIT_STATUS, STOP_SELF, needs_file_size_limit
 
 _STOP = """
-import os, pathlib, re
+import pathlib, re
 replace, seen = pathlib.Path.replace, []
 def stopping(self, target):
     if re.search({pattern!r}, str(target)):
         seen.append(target)
         if len(seen) == {count}:
-            os.kill(os.getpid(), {signal})
+            {stop}
     return replace(self, target)
 pathlib.Path.replace = stopping
 """
@@ -31,14 +30,14 @@ def build(block, cloud, before=""):
 def test_a_build_that_is_stopped_at_every_stage_ends_right(block, block_cloud, tmp_path):
     cloud, stored = tmp_path / "a.opencity", {}
     for pattern, count, how in [
-        ("cloud.json", 1, signal.SIGKILL),
-        ("views", 3, signal.SIGKILL),
-        ("views", 1, signal.SIGTERM),
-        ("chunks", 2, signal.SIGKILL),
-        ("cloud.json", 2, signal.SIGKILL),
+        ("cloud.json", 1, "kill"),
+        ("views", 3, "kill"),
+        ("views", 1, "cancel"),
+        ("chunks", 2, "kill"),
+        ("cloud.json", 2, "kill"),
     ]:
-        done = build(block, cloud, _STOP.format(pattern=pattern, count=count, signal=int(how)))
-        assert done.returncode == (130 if how == signal.SIGTERM else -how), done.stderr
+        done = build(block, cloud, _STOP.format(pattern=pattern, count=count, stop=STOP_SELF[how]))
+        assert done.returncode == EXIT_STATUS[how], done.stderr
         with pytest.raises(opencity.OpenCityError, match=r"unfinished|not a cloud"):
             opencity.open_cloud(cloud)
         for view in cloud.glob("*/views/*/*.npz"):
@@ -48,6 +47,7 @@ def test_a_build_that_is_stopped_at_every_stage_ends_right(block, block_cloud, t
     assert_same_map(cloud, block_cloud, tmp_path)
 
 
+@needs_file_size_limit
 def test_a_full_disk_is_named_and_the_build_carries_on_later(block, block_cloud, own_cloud, tmp_path):
     for view in sorted(own_cloud.glob("*/views/*/*.npz"), key=lambda path: path.stat().st_size)[-2:]:
         view.unlink()
@@ -61,11 +61,11 @@ def test_a_full_disk_is_named_and_the_build_carries_on_later(block, block_cloud,
 
 
 def test_a_stopped_overwrite_leaves_the_old_cloud_whole(block, block_cloud, own_cloud, tmp_path):
-    stop = _STOP.format(pattern="views", count=2, signal=int(signal.SIGKILL))
+    stop = _STOP.format(pattern="views", count=2, stop=STOP_SELF["kill"])
     done = command(
         "build", block, "--crs", coded.CRS, "--origin=3,0,0", "--overwrite", "-o", own_cloud, before=stop
     )
-    assert done.returncode == -signal.SIGKILL
+    assert done.returncode == EXIT_STATUS["kill"]
     assert_same_map(own_cloud, block_cloud, tmp_path)
 
 
