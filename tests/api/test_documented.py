@@ -10,6 +10,7 @@ import pytest
 from rasterio.windows import Window
 
 import opencity
+from support.systems import link
 
 GUIDE = Path(__file__).parents[2] / "docs" / "python.md"
 EXPORTS = {name: getattr(opencity, name) for name in opencity.__all__ if name != "reporting"}
@@ -23,8 +24,8 @@ METHODS = {
 
 @pytest.fixture
 def in_town(town, town_cloud, tmp_path, monkeypatch):
-    (tmp_path / "town").symlink_to(town.mesh.parent)
-    (tmp_path / "town.opencity").symlink_to(town_cloud)
+    link(tmp_path / "town", town.mesh.parent)
+    link(tmp_path / "town.opencity", town_cloud)
     monkeypatch.chdir(tmp_path)
 
 
