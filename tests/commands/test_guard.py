@@ -15,6 +15,7 @@ from opencity.options.table import COMMANDS
 from opencity.reporting import Reporter
 from support import coded, project
 from support.project import Input, snapshot
+from support.systems import HAS_SYMLINKS, link
 
 pytestmark = pytest.mark.slow
 
@@ -101,11 +102,11 @@ def spellings(target, suffix, folder):
     """Yield names of `target`, one at a time. The links have the ending that the output needs."""
     yield target
     yield os.path.relpath(target.parent / ".." / target.parent.name / target.name)
-    link = folder / f"link{suffix}"
-    for make in (link.symlink_to, link.hardlink_to) if target.is_file() else (link.symlink_to,):
+    alias = folder / f"link{suffix}"
+    for make in [alias.symlink_to] * HAS_SYMLINKS + [alias.hardlink_to] * target.is_file():
         make(target)
-        yield link / f"new{suffix}" if target.is_dir() else link
-        link.unlink()
+        yield alias / f"new{suffix}" if target.is_dir() else alias
+        alias.unlink()
     if target.is_dir():
         yield target / "below" / f"new{suffix}"
 
@@ -137,7 +138,7 @@ def test_an_implied_output_is_guarded_too(inputs, tmp_path):
     root, given = inputs
     raster, vector, cloud = (given[name].path for name in ("raster", "vector", "cloud"))
     for name in ("r.html", "p.report.json", "q.report.html", "s.dbf"):
-        (tmp_path / name).symlink_to(vector.with_suffix(".dbf"))
+        link(tmp_path / name, vector.with_suffix(".dbf"))
     for run in (
         lambda: opencity.calibrate(raster, vector, root / "score.tiff", field="year"),
         lambda: opencity.coverage(cloud, root / "heights.tiff"),
@@ -159,11 +160,13 @@ def test_an_implied_output_is_guarded_too(inputs, tmp_path):
 
 def test_two_outputs_may_not_collide(inputs, tmp_path):
     _, given = inputs
-    (tmp_path / "link").symlink_to(tmp_path)
+    alias = tmp_path / "link" if HAS_SYMLINKS else tmp_path / ".." / tmp_path.name.upper()
+    if HAS_SYMLINKS:
+        alias.symlink_to(tmp_path)
     for outputs in (
         {"output": tmp_path / "a.tif", "raster": tmp_path / "a.tiff"},
         {"output": tmp_path / "a.gpkg", "report": tmp_path / "a.gpkg" / "r.json"},
-        {"output": tmp_path / "a.gpkg", "html": tmp_path / "link" / "A.Report.json"},
+        {"output": tmp_path / "a.gpkg", "html": alias / "A.Report.json"},
     ):
         with pytest.raises(OpenCityError, match="collides with another output"):
             opencity.predict(given["cloud"].path, given["vector"].path, **outputs)
