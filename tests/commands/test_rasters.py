@@ -13,6 +13,7 @@ import opencity
 from opencity.reporting import Reporter
 from opencity.scoring import cells
 from support.running import bands, command, files
+from support.systems import needs_file_size_limit
 
 
 def roofs(town, raster):
@@ -123,6 +124,7 @@ def test_a_bad_query_leaves_the_earlier_result(block_cloud, tmp_path, options, m
     assert files(tmp_path) == before
 
 
+@needs_file_size_limit
 @pytest.mark.parametrize("room", [2_000, 300_000])
 def test_a_full_disk_leaves_the_earlier_raster(town_cloud, tmp_path, room):
     bands(town_cloud, tmp_path)
