@@ -17,6 +17,7 @@ import opencity
 from opencity import OpenCityError
 from opencity.reporting import Reporter
 from support.server import KEY, fails, says
+from support.systems import IS_WINDOWS
 
 pytestmark = pytest.mark.slow
 
@@ -186,7 +187,7 @@ def test_the_command_can_be_cancelled_and_carries_on_without_showing_its_key(str
             time.sleep(0.02)
         process.send_signal(signal.SIGTERM)  # A background job inherits an ignored SIGINT.
         cancelled = process.communicate(timeout=60)[0]
-    assert process.returncode == 130 and b"Traceback" not in cancelled
+    assert process.returncode == (1 if IS_WINDOWS else 130) and b"Traceback" not in cancelled
     printed = subprocess.run(command, **options, stderr=subprocess.STDOUT, check=True).stdout
     result = json.loads(printed.splitlines()[-1])
     assert (result["sent"], result["unreadable"]) == (result["views"] - 2, 1)
