@@ -25,6 +25,7 @@ from opencity.views.blanks import open_source
 from opencity.views.camera import Camera
 from opencity.views.raycast import RayCaster
 from opencity.views.scene import Scene
+from support.systems import link
 
 pytestmark = pytest.mark.slow
 
@@ -136,7 +137,7 @@ def test_a_batch_that_does_not_fit_is_halved(reference, pictures, monkeypatch):
 
 def test_a_folder_with_the_models_files_is_the_same_model(found, tmp_path):
     for name in FILES:
-        (tmp_path / name).symlink_to(found[1] / name)
+        link(tmp_path / name, found[1] / name)
     assert find_model(str(tmp_path), Reporter())[0].id == found[0].id
     (tmp_path / FILES[-1]).unlink()
     with pytest.raises(OpenCityError, match=r"not an open_clip model.*safetensors"):
