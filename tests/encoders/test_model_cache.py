@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import huggingface_hub
@@ -16,7 +17,9 @@ from opencity import OpenCityError
 from opencity.encoders import converted as cache
 from opencity.encoders.hub import hub_file, is_complete
 from opencity.encoders.models import FILES, default_model, find_model
+from opencity.io.guard import is_linked
 from opencity.reporting import Reporter
+from support import systems
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +34,7 @@ def found():
 def link_files(source, folder, names):
     folder.mkdir(parents=True, exist_ok=True)
     for name in names:
-        (folder / name).symlink_to(source / name)
+        systems.link(folder / name, source / name)
     return folder
 
 
@@ -68,8 +71,10 @@ def test_a_killed_conversion_is_cleared_and_a_cut_off_tower_is_made_again(found,
     tower = link_files(real, tmp_path / "models" / real.parent.name / real.name, TEXT_FILES[:2])
     cut_off(tower / "graph.bin", 0.5)
     with subprocess.Popen([sys.executable, "-m", "opencity", "prepare"], stderr=subprocess.PIPE) as run:
-        while not (children := psutil.Process(run.pid).children()):
+        expected = 3 if systems.IS_WINDOWS else 1  # There a launcher stands before each Python.
+        while len(children := psutil.Process(run.pid).children(recursive=True)) < expected:
             assert run.poll() is None
+            time.sleep(0.01)
         run.kill()
     assert list(tower.parent.glob("tmp*"))
     assert cache.converted(found[0], "tokens", Reporter()) == tower
@@ -86,7 +91,7 @@ def test_a_live_conversion_is_left_alone(found, tower):
         assert unfinished.exists()
     cache.converted(found[0], "text", Reporter())
     assert not unfinished.exists()
-    assert (tower / "graph.bin").is_symlink()
+    assert is_linked(tower / "graph.bin")
 
 
 def test_a_cut_off_download_is_fetched_again(tmp_path, monkeypatch):
