@@ -42,7 +42,7 @@ class Spool:
             return array
         with writing(Path(tempfile.gettempdir())):
             start = self._file.seek(0, 2)
-            self._file.write(array.tobytes())
+            self._file.write(np.ascontiguousarray(array).data)
             self._file.flush()
         return Spooled(self._file, start, array.shape)
 
