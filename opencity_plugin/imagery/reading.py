@@ -35,7 +35,8 @@ _NAMED = 5
 
 def view_margin() -> float:
     """Return how many metres a build's views reach beyond its area, with room for a turn between two CRSs."""
-    return 1.1 * max(lattice["metres"] for lattice in packaged("fast")["lattices"]["flat"])
+    lattices = packaged("fast")["lattices"]
+    return 1.1 * max(lattice["metres"] for lattice in lattices["flat"] + lattices["coarse"])
 
 
 @dataclass(frozen=True)
