@@ -167,6 +167,8 @@ class Window(Qgis):
         own = {"XDG_CONFIG_HOME": folders.parent, "OPENCITY_TESTS": HERE.parent}
         self.screen, self.display = virtual_screen()
         own |= {"DISPLAY": self.display, "QT_QPA_PLATFORM": "xcb"}
+        # Its Python takes the packages of the first `python3` on the path, which may be a virtual one.
+        own["PATH"] = f"{(prefix or qgis_prefix()) / 'bin'}{os.pathsep}{os.environ['PATH']}"
         super().__init__(profile, prefix, **own | environment)
 
     def __exit__(self, *error):
