@@ -7,13 +7,15 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from qgis.core import QgsCsException, QgsMapLayer, QgsRasterLayer, QgsReferencedRectangle, QgsTiledSceneLayer
-from qgis.PyQt.QtCore import QEvent
+from qgis.PyQt.QtCore import QEvent, pyqtSignal
 from qgis.PyQt.QtGui import QIcon
-from qgis.PyQt.QtWidgets import QFrame, QPushButton
+from qgis.PyQt.QtWidgets import QCheckBox, QFrame, QPushButton
 
 from ..files import ICON
+from ..shared.options.table import COMMANDS
 from ..translation import tr
 from .clouds import SUFFIX
+from .manifest_watch import ManifestWatch, is_draft
 from .runs import Outputs, Run, RunView
 from .widgets import area_text, box, column, delayed, hint, number_text, text, tooltip
 from .workspace import Workspace, file_stem
@@ -26,27 +28,46 @@ _MINUTES_IN_HOURS = 90
 class BuildOffer(QFrame):
     """Its button works only once “Inspect a source” has told the time."""
 
+    run_changed = pyqtSignal()
+    """A build has begun or ended."""
+
     def __init__(self, workspace: Workspace, on_built: Callable[[str], object]) -> None:
         super().__init__()
         self.workspace = workspace
         self._on_built = on_built
         self._source: Outputs | None = None
         self._inspection: Run | None = None
+        self._last: Outputs = {}
+        self._watch = ManifestWatch(self)
         self.title = text(bold=True)
         self.details = hint()
         self.button = QPushButton(QIcon(str(ICON)), tr("Build the cloud"))
-        self.progress = RunView(box(column(self.details, self.button)), workspace)
+        self.only_draft = QCheckBox(tr("Only a draft"))
+        self.only_draft.setToolTip(tooltip(tr(COMMANDS["build"].options["draft"].help)))
+        self.progress = RunView(box(column(self.details, self.only_draft, self.button)), workspace)
         self.setFrameShape(QFrame.Shape.StyledPanel)
         self.setLayout(column(self.title, self.progress))
         self._rested = delayed(self, _RESTING_MILLISECONDS, self._inspect)
         self.button.clicked.connect(self._build)
+        self._watch.changed.connect(self._try_draft)
         workspace.view_changed.connect(self._update)
         workspace.iface.currentLayerChanged.connect(self._update)
         workspace.project.layersWillBeRemoved.connect(self._on_removal)
         workspace.project.layersRemoved.connect(self._update)
         workspace.project_changed.connect(self.stop)
 
+    @property
+    def last_cloud(self) -> str | None:
+        """Return the cloud of the last build from here, which `finish` would go on with."""
+        return self._last.get("OUTPUT")
+
+    def finish(self) -> None:
+        """Run the last build again, in full."""
+        self._start({**self._last, "DRAFT": False})
+
     def stop(self) -> None:
+        self._last = {}
+        self._watch.follow(None)
         self._stop_inspecting()
         self.progress.cancel()
 
@@ -136,9 +157,30 @@ class BuildOffer(QFrame):
         layer = self.workspace.project.mapLayer(self._layer_id())
         mark = hashlib.sha256(layer.source().encode(errors="replace")).hexdigest()[:4]
         cloud = self.workspace.home() / f"{file_stem(layer.name())}-{mark}{SUFFIX}"
-        run = Run("build", {**(self._source or {}), "OUTPUT": str(cloud)})
-        self.progress.start(run, lambda outputs: self._on_built(outputs["OUTPUT"]))
-        run.failed.connect(self._update)
+        self._start({**(self._source or {}), "DRAFT": self.only_draft.isChecked(), "OUTPUT": str(cloud)})
+
+    def _start(self, parameters: Outputs) -> None:
+        self._last = parameters
+        self._watch.follow(parameters["OUTPUT"])
+        run = Run("build", parameters)
+        self.progress.start(run, self._on_success)
+        run.failed.connect(self._on_end)
+        self.run_changed.emit()
+        self._try_draft(parameters["OUTPUT"])
+
+    def _try_draft(self, path: str) -> None:
+        """Search the cloud as soon as it has a draft, unless the user has chosen another."""
+        if not (self.workspace.cloud or self.workspace.client.is_waiting("open")) and is_draft(path):
+            self._on_built(path)
+
+    def _on_success(self, outputs: Outputs) -> None:
+        self._on_built(outputs["OUTPUT"])
+        self._on_end()
+
+    def _on_end(self) -> None:
+        self._watch.follow(None)
+        self.run_changed.emit()
+        self._update()
 
     def _on_removal(self, layer_ids: list[str]) -> None:
         if self._layer_id() in layer_ids:

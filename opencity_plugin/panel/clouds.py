@@ -53,6 +53,13 @@ class CloudChooser(QWidget):
         request = {"op": "open", "cloud": path}
         self.workspace.client.ask("open", request, partial(self._take, path, zoom), self._refuse)
 
+    def take_built(self, path: str) -> None:
+        """Open the cloud that a build has drafted or finished. If it is open, the search goes on."""
+        if self.workspace.cloud and self.workspace.cloud.path == path:
+            self.workspace.watch.look()
+        else:
+            self.choose(path)
+
     def resume(self) -> None:
         """Open the project's cloud. If it has none, take the first in the list, if the map shows that."""
         workspace = self.workspace

@@ -14,6 +14,7 @@ from ..translation import tr
 from .build_offer import BuildOffer
 from .clouds import CloudChooser
 from .cover_page import CoverPage
+from .draft_note import DraftNote
 from .find_page import FindPage
 from .runs import open_dialog
 from .sample_page import SamplePage
@@ -32,7 +33,8 @@ class Panel(QgsDockWidget):
         self.setObjectName("OpenCityPanel")
         self.workspace = workspace = Workspace(self, iface)
         self.chooser = CloudChooser(workspace)
-        self.offer = BuildOffer(workspace, self.chooser.choose)
+        self.offer = BuildOffer(workspace, self.chooser.take_built)
+        self.draft = DraftNote(self.offer)
         self.find = FindPage(workspace)
         self.cover = CoverPage(workspace)
         self.sample = SamplePage(workspace)
@@ -48,7 +50,7 @@ class Panel(QgsDockWidget):
         self.problem = text()
         self.set_up_button = QPushButton(tr("Set up OpenCity…"))
         self.set_up = box(column(self.problem, self.set_up_button, None))
-        self.body = box(column(self.chooser, self._waiting, self.offer, self.tabs))
+        self.body = box(column(self.chooser, self._waiting, self.offer, self.draft, self.tabs))
         self.setWidget(_scrolling(self.set_up, self.body, self._note_row))
         self._slow = delayed(self, _SLOW_MILLISECONDS, self._waiting.show)
         self._recheck = delayed(self, _SET_UP_MILLISECONDS, self._update)
@@ -59,6 +61,7 @@ class Panel(QgsDockWidget):
         workspace.noted.connect(self._show_note)
         workspace.client.working.connect(self._show_work)
         workspace.cloud_changed.connect(self._show_offer)
+        self.offer.run_changed.connect(self._show_offer)
         workspace.project_changed.connect(self._restore_mode)
         workspace.read_project()
 

@@ -94,6 +94,7 @@ class MapPage(Page):
         self.result = text(scale=1.25, bold=True)
         self.scope = hint()
         workspace.view_changed.connect(self.ask)
+        workspace.cloud_rebuilt.connect(self.ask)
 
     @property
     def cloud(self) -> OpenCloud | None:
@@ -142,7 +143,8 @@ class MapPage(Page):
 
     def _on_answer(self, answer: Message) -> None:
         self.answer = answer
-        self.workspace.live.show(answer["raster"], answer["title"])
+        title = tr("{}, draft").format(answer["title"]) if answer["draft"] else answer["title"]
+        self.workspace.live.show(answer["raster"], title)
         self.show_answer(answer)
         if answer["exact"]:
             self.scope.setText(tr("In this view"))

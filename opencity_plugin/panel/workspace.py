@@ -23,6 +23,7 @@ from ..translation import tr
 from .client import Client
 from .link import Message
 from .live_layer import LiveLayer
+from .manifest_watch import ManifestWatch, is_draft
 from .memory import Memory
 from .widgets import delayed
 
@@ -43,21 +44,23 @@ class OpenCloud:
     source: str
     colours: dict[str, str]
     """It has the colour of each class of land cover, in their order."""
+    is_draft: bool
 
     @staticmethod
     def of(path: str, reply: Message) -> OpenCloud:
         crs = QgsCoordinateReferenceSystem.fromWkt(reply["crs"])
         colours = {it["name"]: it["colour"] for it in reply["classes"]}
         bounds = QgsRectangle(*reply["bounds"])
-        return OpenCloud(
-            path, crs, bounds, reply["square_km"], reply["has_heights"], reply["source"], colours
-        )
+        facts = reply["square_km"], reply["has_heights"], reply["source"]
+        return OpenCloud(path, crs, bounds, *facts, colours, reply["draft"])
 
 
 class Workspace(QObject):
     project_changed = pyqtSignal()
     """The project was closed or read, and `memory` is a new one."""
     cloud_changed = pyqtSignal()
+    cloud_rebuilt = pyqtSignal()
+    """A build has changed the chosen cloud. What the user is doing with it goes on."""
     view_changed = pyqtSignal()
     noted = pyqtSignal(str)
     """It carries the text for the panel's note. An empty one clears it."""
@@ -73,6 +76,8 @@ class Workspace(QObject):
         self.cloud: OpenCloud | None = None
         self._maps: QTemporaryDir | None = None
         self._panned = delayed(self, _PANNING_MILLISECONDS, self.view_changed.emit)
+        self.watch = ManifestWatch(self)
+        self.watch.changed.connect(self._reopen)
         self.client.noted.connect(self.noted)
         self.canvas.extentsChanged.connect(self._panned.start)
         self.canvas.destinationCrsChanged.connect(self._panned.start)
@@ -85,6 +90,7 @@ class Workspace(QObject):
         self.client.forget()
         self.live.remove()
         self.cloud = None
+        self.watch.follow(None)
         self.memory = Memory()
         note = ""
         if text := self.project.readEntry(*_ENTRY)[0]:
@@ -98,13 +104,16 @@ class Workspace(QObject):
 
     def use(self, cloud: OpenCloud | None) -> None:
         """Put all further questions to `cloud`."""
-        self.client.forget("map", "review")
+        self.client.forget("map", "review", "reopen")
         self.live.remove()
         self.cloud = cloud
+        self.watch.follow(cloud.path if cloud else None)
         if cloud is not None:
             self.memory.cloud = cloud.path
             self.memory.examples.setdefault(cloud.path, {})
             settings.write(settings.LAST_CLOUD, cloud.path)
+            if cloud.is_draft and not is_draft(cloud.path):  # Its build ended while it was being opened.
+                self._reopen(cloud.path)
         self.cloud_changed.emit()
 
     def to_map(self, crs: QgsCoordinateReferenceSystem) -> QgsCoordinateTransform:
@@ -146,6 +155,7 @@ class Workspace(QObject):
 
     def close(self) -> None:
         """End the backend, and remove its maps."""
+        self.watch.follow(None)
         self.client.close()
         self._maps = None
 
@@ -163,6 +173,13 @@ class Workspace(QObject):
             if not any(os.path.lexists(it) for path in paths for it in (path, path.with_suffix(".qml"))):
                 return paths
             number += 1
+
+    def _reopen(self, path: str) -> None:
+        def take(reply: Message) -> None:
+            self.cloud = OpenCloud.of(path, reply)
+            self.cloud_rebuilt.emit()
+
+        self.client.ask("reopen", {"op": "open", "cloud": path}, take)
 
     def _write_project(self) -> None:
         if self.memory.examples:

@@ -37,6 +37,8 @@ class Build(Algorithm):
             "It looks at the city from several sides, and stores what it saw. This is the one slow step: "
             "minutes for each km² on a laptop. “Inspect a source” estimates the time first. You may cancel "
             "at any moment: run it again with the same folder and it goes on where it stopped.\n"
+            "A draft of the whole area comes first, which the search panel and all tools can ask while the "
+            "rest is built. “Only a draft” stops there.\n"
             "The orthophoto may be any raster layer, such as WMS, WMTS, XYZ or ECW. Choose an extent, and "
             "QGIS reads it into a folder beside the cloud. The provider's terms must allow you to download "
             "and analyse the imagery. Google's do not."

@@ -17,7 +17,7 @@ from opencity.cloud import overview
 from opencity.live.maps import RIM, UNSEEN
 from opencity.options.table.measuring import DESIGN_FIELDS
 from support import strip
-from support.explore import QUIET
+from support.explore import FEET, QUIET
 from support.strip import BAR, GREEN, LARGE, RED, SMALL
 
 YELLOW = {"positive": ["yellow"]}
@@ -197,3 +197,27 @@ def test_a_cloud_that_is_extended_is_noticed_and_never_held(ask, cloud, tmp_path
 def test_a_bad_request_gets_a_message(ask, cloud, change, words):
     with pytest.raises(OpenCityError, match=words):
         ask("find", **{"question": YELLOW, "view": view(cloud, WHOLE)} | change)
+
+
+def test_a_draft_is_marked_and_a_build_that_ends_under_a_request_does_not_fail_it(ask, cloud, tmp_path):
+    path = tmp_path / "own.opencity"
+    area = shapely.box(0, 0, 60, strip.WIDTH)
+    options = {"device": "cpu", "area": strip.layer(area), "output_crs": FEET, **QUIET}
+    photo = cloud.manifest.source.path
+    opencity.build(photo, path, draft=True, **options)
+    request = {"cloud": str(path), "question": YELLOW, "view": view(cloud, area)}
+    assert ask("open", cloud=str(path))[-1]["draft"]
+    assert ask("classify", cloud=str(path), view=request["view"])[-1]["draft"]
+
+    os.utime(path / "cloud.json")  # What has been read of it is forgotten.
+    answer = search.Search.answer
+
+    def overtaken(*arguments):
+        patch.undo()
+        opencity.build(photo, path, **options)
+        return answer(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(search.Search, "answer", overtaken)
+        result = ask("find", **request)[-1]
+    assert (result["draft"], result["count"]) == (False, 1)

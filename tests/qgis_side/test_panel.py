@@ -364,6 +364,28 @@ def test_an_orthophoto_becomes_a_checked_layer_of_pools_in_five_actions(window, 
     assert "EXTENT" in window.history()[-2]["parameters"]["inputs"]
 
 
+def test_a_draft_says_so_and_its_answers_are_renewed_when_it_is_finished(window, data):
+    photo = data / "orthos/flair/img/IMG_003022.tif"
+    with rasterio.open(photo) as raster:
+        x, y = raster.xy(256, 256)
+    window.add_raster(photo, "drafted")
+    window.look_at([x - 10, y - 10, x + 10, y + 10])
+    window.open_panel()
+    window.pick("A new cloud")
+    window.wait()
+    window.press_on("offer.only_draft", "Space")
+    window.push("offer.button")
+    window.type("tree")
+    assert any("come from a draft" in words for words in window.wait())
+    assert "tree, draft (live)" in window.layers()
+    keep(window)
+    assert "tree (draft)" in window.layers()
+
+    window.push("draft.button")
+    assert not any("draft" in words for words in window.wait())
+    assert "tree (live)" in window.layers()
+
+
 def test_with_no_backend_the_panel_points_to_set_up(window, tmp_path):
     if window.get("isUserVisible"):
         window.toggle_panel()

@@ -13,7 +13,8 @@ from opencity.analysis.viewing.review import for_review
 from opencity.analysis.viewing.running import RunningEstimate
 from opencity.analysis.viewing.screen import Screen
 from opencity.analysis.viewing.search import Answer, FindsMap
-from opencity.cloud.reader import StoredCloud
+from opencity.cloud.reader import StoredCloud, is_replaced
+from opencity.errors import OpenCityError
 from opencity.live import requests
 from opencity.live.maps import UNSEEN, with_rims, write_map
 from opencity.live.server import Job, bad_request
@@ -53,7 +54,13 @@ class Operations:
         if str(job.op) not in operations:
             raise bad_request("it is no JSON object with a known op")
         kind, operation = operations[job.op]
-        return operation(requests.read_request(kind, job.content), job)
+        request = requests.read_request(kind, job.content)
+        try:
+            return operation(request, job)
+        except OpenCityError as error:
+            if not is_replaced(error.subject):
+                raise
+        return operation(request, job)  # A build has ended under it, so the cloud is opened again.
 
     def _open(self, request: requests.Open, job: Job) -> Fields:
         cloud = self._bench.open(request.cloud).cloud
@@ -61,6 +68,7 @@ class Operations:
             "crs": cloud.frame.crs,
             "bounds": cloud.bounds,
             "square_km": sum(entry.square_metres for entry in cloud.manifest.chunks) / 1e6,
+            "draft": cloud.is_draft,
             "has_heights": has_heights(cloud),
             "source": cloud.manifest.source.path,
             "can_find": bool(cloud.manifest.properties.pooled_levels),
@@ -89,7 +97,8 @@ class Operations:
 
         nothing = {"count": 0, "area_m2": 0, "counts": [0] * 100, "areas_m2": [0] * 100}
         maps = answer.maps(screen, job) if screen else iter(())
-        return _shown(maps, fields, _NO_MAP | nothing | {"title": question.title}, job)
+        known = {"title": question.title, "draft": answer.evidence.cloud.is_draft}
+        return _shown(maps, fields, _NO_MAP | nothing | known, job)
 
     def _classify(self, request: requests.Classify, job: Job) -> Fields:
         opened = self._bench.open(request.cloud)
@@ -113,7 +122,8 @@ class Operations:
 
         labels = [example.label for example in asked.examples]
         maps = opened.land_cover.maps(legend, shapes, labels, screen, job) if screen else iter(())
-        return _shown(maps, fields, _NO_MAP | {"classes": [], "title": legend.title}, job)
+        known = {"classes": [], "title": legend.title, "draft": opened.cloud.is_draft}
+        return _shown(maps, fields, _NO_MAP | known, job)
 
     def _review(self, request: requests.Review, job: Job) -> Fields:
         answer = self._asked(request.cloud, request.question, job)
