@@ -13,13 +13,17 @@ from filelock import FileLock, Timeout
 from opencity.cloud.manifest import MANIFEST, OUTLINE, Manifest, digest, read_manifest, write_manifest
 from opencity.errors import OpenCityError
 from opencity.io.outputs import SCRATCH_PREFIX, check_folder
+from opencity.io.windows_paths import check_path
 
 _LOCK = "build.lock"
 _DATA = re.compile(r"data-[0-9a-f]{12}")
+_INNER_LENGTH = 90
+"""A view's path, in its scratch folder, is up to this many characters longer than the cloud's."""
 
 
 def check_cloud_folder(cloud: Path) -> None:
     """Fail unless `cloud` is new, empty or a cloud, and can be written."""
+    check_path(cloud, _INNER_LENGTH)
     if cloud.is_file():
         raise OpenCityError(cloud, "this is a file, and a cloud is a folder", "Choose another name.")
     if cloud.is_dir() and not (cloud / MANIFEST).exists() and not all(map(_is_ours, cloud.iterdir())):
@@ -78,7 +82,8 @@ def finish(cloud: Path, manifest: Manifest) -> None:
     for scratch in list(cloud.rglob(f"{SCRATCH_PREFIX}*")):
         shutil.rmtree(scratch, ignore_errors=True)
     for lock in list((cloud / manifest.data).glob("views/*/*.lock")):
-        lock.unlink(missing_ok=True)
+        with suppress(OSError):
+            lock.unlink()
     current = {manifest.chunk_path(cloud, entry.name) for entry in manifest.chunks}
     for path in set((cloud / manifest.data / "chunks").glob("*.npz")) - current:
         with suppress(OSError):  # On Windows a reader may have it open. The next build then removes it.
