@@ -27,7 +27,7 @@ class Disaggregate(Algorithm):
             "census area. Next, add them up for a flood zone or a catchment, or print them with “Export a "
             "map”.\n"
             "It copies the layer and adds the column estimate. Each zone's count is divided by floor area, "
-            "and by how residential the buildings look. With no layer, the buildings are found in the cloud.\n"
+            "and by how residential the buildings look. With no layer, it finds the buildings itself.\n"
             "Every zone's total is kept. What cannot be placed, as where the cloud ends, is reported in the "
             "log and in the balance. A feature that was not seen gets NULL.\n"
             "These are estimates: rely on sums over many buildings, never on the figure for one."

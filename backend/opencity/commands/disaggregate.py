@@ -70,9 +70,8 @@ def disaggregate(
     lies in no zone with a count, gets NULL. Where `targets` has the column, the new one is `estimate_2`.
 
     Example:
-        >>> people = opencity.disaggregate(
-        ...     cloud, "town/census.gpkg", buildings, field="population", table="town/population.csv", key="area_id"
-        ... )
+        >>> counts = {"table": "town/population.csv", "key": "area_id", "field": "population"}
+        >>> people = opencity.disaggregate(cloud, "town/census.gpkg", buildings, **counts)
         >>> bool(np.isclose(people.estimate.sum(), people.attrs["total"]))
         True
     """

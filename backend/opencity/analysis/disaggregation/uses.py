@@ -1,6 +1,6 @@
 """How many people a square metre of building holds, judged by how it looks.
 
-`options/data/building_uses.json` holds the phrases and numbers, and `benchmarks/disaggregation.py` tests them.
+`options/data/building_uses.json` holds the phrases and numbers. `benchmarks/disaggregation.py` tests them.
 """
 
 from collections.abc import Mapping

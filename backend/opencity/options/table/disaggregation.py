@@ -75,7 +75,7 @@ COMMANDS = {
             ),
             FIELD.but(
                 label="Field with the count",
-                help="A number that adds up, such as residents. It is a column of the table, if there is one.",
+                help="A number that adds up, such as residents. It may be a column of a table.",
                 required=True,
                 parent="ZONES",
                 in_dialog="optional",
@@ -91,7 +91,7 @@ COMMANDS = {
                 "floors",
                 "field",
                 "Field with the floors",
-                "A field of the targets. Where it is empty or 0, the cloud's heights are used, if it has any.",
+                "A field of the targets. Where it is empty or 0, any heights of the cloud are used.",
                 parent="TARGETS",
             ),
             Option(
