@@ -111,7 +111,7 @@ class Manifest:
         return replace(self, source=replace(self.source, area=self.area, folder=cloud / self.data))
 
     def view_path(self, cloud: Path, key: str) -> Path:
-        return cloud / self.data / "views" / f"{zlib.crc32(key.encode()) % 64:02}" / f"{key}.npz"
+        return cloud.joinpath(self.data, "views", f"{zlib.crc32(key.encode()) % 64:02}", f"{key}.npz")
 
     def chunk_path(self, cloud: Path, name: str) -> Path:
         return cloud / self.data / "chunks" / f"{name}.npz"
