@@ -1,6 +1,7 @@
 """Whether a build makes a draft, and whether it then goes on to the full cloud."""
 
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from opencity.building import folder
@@ -50,7 +51,9 @@ def choose_course(
 
 
 def _draft_share(manifest: Manifest, source: Source) -> float:
+    """Return the draft's share of the encoder's passes. A view takes one a tile, and one for its overview."""
     if "lattices" not in manifest.settings:
         return 0
-    views = [(it.views_a_square_metre, it.draft) for it in lattices(manifest.settings, source.flat, 1)]
-    return sum(count for count, is_draft in views if is_draft) / sum(count for count, _ in views)
+    used = lattices(manifest.settings, source.flat, 1)
+    passes = [lattice.views_a_square_metre * (lattice.tiles**2 + 1) for lattice in used]
+    return sum(compress(passes, (lattice.draft for lattice in used))) / sum(passes)
