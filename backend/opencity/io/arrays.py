@@ -36,7 +36,7 @@ _ARRAY_HEADER = re.compile(
 
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], uncompressed: Collection[str] = ()) -> None:
     """Write atomically. Arrays that hardly shrink read faster `uncompressed`."""
-    with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w", compresslevel=1) as archive:
+    with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w", compresslevel=4) as archive:
         for name, array in arrays.items():
             archive.compression = zipfile.ZIP_STORED if name in uncompressed else zipfile.ZIP_DEFLATED
             with archive.open(f"{name}.npy", "w") as member:

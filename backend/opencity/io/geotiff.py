@@ -1,8 +1,10 @@
 """Writing Cloud Optimized GeoTIFFs, block by block."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +23,18 @@ from opencity.io.outputs import (
     scratch_folder,
     writing,
 )
+from opencity.io.renaming import rename
+from opencity.io.spool import Spool
+from opencity.io.tiff import TILE, TiledTiff, TilePlace, packed
+from opencity.resources import bounded_thread_map
 
 _SIGNATURE = {"TIFFTAG_SOFTWARE": SOFTWARE}
 _FLOATS = {"dtype": "float32", "nodata": np.nan, "interleave": "band"}
 _COLOURS = {"dtype": "uint8", "photometric": "RGB", "alpha": "YES"}
+_TILES_AHEAD = 4
 
 Blocks = Iterable[tuple[Window, np.ndarray]]
+Tiles = Iterator[tuple[TilePlace, np.ndarray]]
 
 
 @contextmanager
@@ -52,13 +60,23 @@ def write_geotiff(
     style: Callable[[], str],
     resampling: str,
 ) -> None:
-    """Write `blocks` (bands, rows, columns) with NaN as NoData, and then the QML that `style` gives."""
-    with atomic_write(output) as scratch, scratch_raster(output, grid, len(names)) as raster:
-        checksums = _fill(raster, blocks)
-        raster.descriptions = tuple(names)
-        tags = {**tags, **draft_tags()}
-        raster.update_tags(**{name: _storable(str(text)) for name, text in tags.items()} | _SIGNATURE)
-        _copy_optimized(raster, checksums, scratch, output, resampling)
+    """Write `blocks` (bands, rows, columns) with NaN as NoData, and then the QML that `style` gives.
+
+    Each block begins at a multiple of `TILE`, and ends at one or at the grid's edge. Overviews are made by
+    the `resampling` "average" or "nearest".
+    """
+    with (
+        atomic_write(output) as scratch,
+        scratch_folder(output.parent) as folder,
+        (folder / "tiles").open("w+b") as waiting,
+    ):
+        tiff = TiledTiff(waiting, grid.shape, len(names))
+        tiles = _tiles(blocks)
+        for _ in tiff.shapes:
+            tiles = _add_level(tiff, tiles, _HALVINGS[resampling])
+        with writing(output, CPLE_BaseError):
+            template = _template(grid, names, {**tags, **draft_tags()})
+        tiff.write(scratch, template)
         scratch.with_suffix(".qml").write_text(style(), encoding="utf-8")
 
 
@@ -67,37 +85,93 @@ def write_photo(output: Path, grid: Grid, blocks: Blocks) -> None:
 
     It is not signed as a result, since a photo can become the source of a cloud, and must then be guarded.
     """
-    with atomic_write(output) as scratch, scratch_raster(output, grid, 4, _COLOURS) as raster:
-        _copy_optimized(raster, _fill(raster, blocks), scratch, output, "average")
-
-
-def _fill(raster: Any, blocks: Blocks) -> list[tuple[Window, int]]:
-    checksums = []
-    for window, bands in blocks:
-        values = bands.astype(raster.dtypes[0], copy=False)
-        raster.write(values, window=window)
-        checksums.append((window, _checksum(values)))
-    return checksums
-
-
-def _copy_optimized(
-    raster: Any, checksums: list[tuple[Window, int]], scratch: Path, output: Path, resampling: str
-) -> None:
-    plain = scratch.with_name("raster")  # GDAL lengthens the name for its own scratch files.
     options = {"compress": "deflate", "level": 1, "predictor": "yes", "num_threads": "all_cpus"}
-    with writing(output, SystemError):  # rasterio's answer to a copy that fails with no message.
-        rasterio.shutil.copy(raster, plain, "COG", resampling=resampling, bigtiff="if_safer", **options)
-    with rasterio.open(plain) as written:  # GDAL does not report a failure while it closes a file.
-        if any(_checksum(written.read(window=window)) != checksum for window, checksum in checksums):
-            raise not_written(output, "it does not read back whole")
-    plain.replace(scratch)
+    with atomic_write(output) as scratch, scratch_raster(output, grid, 4, _COLOURS) as raster:
+        checksums = []
+        for window, bands in blocks:
+            values = bands.astype(np.uint8, copy=False)
+            raster.write(values, window=window)
+            checksums.append((window, zlib.crc32(values.tobytes())))
+        plain = scratch.with_name("raster")  # GDAL lengthens the name for its own scratch files.
+        with writing(output, SystemError):  # rasterio's answer to a copy that fails with no message.
+            rasterio.shutil.copy(raster, plain, "COG", resampling="average", bigtiff="if_safer", **options)
+        with rasterio.open(plain) as written:  # GDAL does not report a failure while it closes a file.
+            if any(zlib.crc32(written.read(window=at).tobytes()) != checksum for at, checksum in checksums):
+                raise not_written(output, "it does not read back whole")
+        rename(plain, scratch)
 
 
-def _checksum(values: np.ndarray) -> int:
-    """NaN has many bit patterns, and GDAL keeps only one of them in an empty block."""
-    if values.dtype.kind == "f":
-        values = np.where(np.isnan(values), np.float32("nan"), values)
-    return zlib.crc32(values.tobytes())
+def _tiles(blocks: Blocks) -> Tiles:
+    for window, bands in blocks:
+        top, left = int(window.row_off), int(window.col_off)
+        if top % TILE or left % TILE:
+            raise ValueError(f"{window} does not begin at a tile's corner")
+        for row, column in product(range(0, bands.shape[1], TILE), range(0, bands.shape[2], TILE)):
+            place = TilePlace(0, (top + row) // TILE, (left + column) // TILE)
+            yield place, bands[:, row : row + TILE, column : column + TILE]
+
+
+def _add_level(tiff: TiledTiff, tiles: Tiles, halved: Callable[[np.ndarray], np.ndarray]) -> Tiles:
+    """Pack one level's `tiles` on all cores, and return those of the next."""
+
+    def pack(tile: tuple[TilePlace, np.ndarray]) -> tuple[TilePlace, list[bytes], np.ndarray]:
+        place, bands = tile
+        bands = bands.astype(np.float32, copy=False)
+        if bands.shape[1:] != (TILE, TILE) or bands.strides[2] != bands.itemsize:
+            bands = _on_a_tile([(0, 0, bands)])
+        return place, [packed(band) for band in bands], np.stack([halved(band) for band in bands])
+
+    spool = Spool()
+    quarters = defaultdict(list)
+    with closing(bounded_thread_map(pack, tiles, _TILES_AHEAD)) as packing:
+        for place, contents, half in packing:
+            tiff.add(place, contents)
+            above = TilePlace(place.level + 1, place.row // 2, place.column // 2)
+            quarters[above].append(
+                (place.row % 2 * TILE // 2, place.column % 2 * TILE // 2, spool.keep(half))
+            )
+    return _joined(quarters, spool)
+
+
+def _joined(quarters: Mapping[TilePlace, Sequence[tuple[int, int, Any]]], spool: Spool) -> Tiles:
+    """The quarters last as long as their `spool` does."""
+    for place, own in quarters.items():
+        yield place, _on_a_tile([(top, left, kept[0 : kept.shape[0]]) for top, left, kept in own])
+
+
+def _on_a_tile(parts: Sequence[tuple[int, int, np.ndarray]]) -> np.ndarray:
+    """Return a whole tile's bands, with each part's at its row and column, and NaN elsewhere."""
+    tile = np.full((len(parts[0][2]), TILE, TILE), np.nan, np.float32)
+    for top, left, bands in parts:
+        tile[:, top : top + bands.shape[1], left : left + bands.shape[2]] = bands
+    return tile
+
+
+def _averaged(cells: np.ndarray) -> np.ndarray:
+    """Return the mean of the values in each square of four cells."""
+
+    def combined(combine: np.ufunc) -> np.ndarray:
+        pairs = combine(cells[::2], cells[1::2])
+        return combine(pairs[:, ::2], pairs[:, 1::2])
+
+    means = combined(np.add) / 4
+    if (lacking := np.isnan(means)).any():
+        rows, columns = np.divmod(np.flatnonzero(lacking & ~np.isnan(combined(np.fmax))), len(means))
+        means[rows, columns] = np.nanmean(cells.reshape(len(means), 2, -1, 2)[rows, :, columns], axis=(1, 2))
+    return means
+
+
+_HALVINGS = {"average": _averaged, "nearest": lambda cells: cells[::2, ::2]}
+
+
+def _template(grid: Grid, names: Sequence[str], tags: Mapping[str, str]) -> bytes:
+    """Return a GeoTIFF of the grid's first cell, which has all that GDAL writes about the raster."""
+    place = {"width": 1, "height": 1, "crs": grid.frame.crs, "transform": grid.transform}
+    with rasterio.MemoryFile() as memory:
+        with memory.open("GTiff", count=len(names), endianness="little", **place, **_FLOATS) as raster:
+            raster.descriptions = tuple(names)
+            raster.update_tags(**{name: _storable(str(text)) for name, text in tags.items()} | _SIGNATURE)
+        return memory.read()
 
 
 def _storable(text: str) -> str:

@@ -20,6 +20,7 @@ from opencity.io.html import notebook_table
 from opencity.io.outputs import PathLike, check_output
 from opencity.options.table.layers import NEW_RASTER
 from opencity.reporting import Reporter
+from opencity.resources import bounded_thread_map
 
 if TYPE_CHECKING:
     import xarray
@@ -64,6 +65,8 @@ class Raster:
     reporter: Reporter = field(default_factory=Reporter)
     resampling: str = "average"
     """The GeoTIFF's overviews are made so."""
+    is_thread_safe: bool = False
+    """It says whether several threads may read windows at once."""
 
     @property
     def crs(self) -> CRS:
@@ -160,7 +163,11 @@ class Raster:
     def with_band(self, read: Callable[[Window], np.ndarray]) -> "Raster":
         """Return a raster on the same grid whose only band is what `read` gives for each window."""
         return replace(
-            self, bands=self.bands[:1], read_window=lambda window, _: read(window)[None], style=str
+            self,
+            bands=self.bands[:1],
+            read_window=lambda window, _: read(window)[None],
+            style=str,
+            is_thread_safe=False,
         )
 
     def __repr__(self) -> str:
@@ -177,8 +184,12 @@ class Raster:
         self, indices: Sequence[int], reporter: Reporter, stage: str
     ) -> Iterator[tuple[Window, np.ndarray]]:
         computing, reading = reporter.split(4 if self.compute else 0, 1)
-        for window in reading.track(self.compute(computing) if self.compute else self.windows(), stage):
-            yield window, np.asarray(self.read_window(window, indices))
+        windows = reading.track(self.compute(computing) if self.compute else self.windows(), stage)
+
+        def read(window: Window) -> tuple[Window, np.ndarray]:
+            return window, np.asarray(self.read_window(window, indices))
+
+        return bounded_thread_map(read, windows) if self.is_thread_safe else map(read, windows)
 
     def _index(self, band: int | str) -> int:
         if band in self.bands:
