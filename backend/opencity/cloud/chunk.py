@@ -1,6 +1,7 @@
 """Reading one chunk: its points, and their embeddings, without ever holding points × levels × dimensions."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -10,6 +11,8 @@ from scipy import sparse
 
 from opencity.cloud.links import STEPS_A_METRE
 from opencity.cloud.manifest import ChunkEntry, Manifest
+from opencity.cloud.memory import Memory
+from opencity.cloud.products import patch_products, region_products, region_rows
 from opencity.cloud.view import Regions, is_photograph, load_regions
 from opencity.geometry import Grid
 from opencity.io.arrays import damaged, load_arrays
@@ -18,6 +21,8 @@ T = TypeVar("T")
 
 _STEEP = 0.5
 """A facade's normal is within 30° of level."""
+_VIEWS_AT_ONCE = 16
+"""So many stay in the processor's cache from their reading to their products."""
 
 
 class lazy(Generic[T]):
@@ -43,6 +48,8 @@ class Chunk:
         self._manifest = manifest
         self._entry = entry
         self.box = entry.box
+        self.shared: Memory | None = None
+        """Neighbours that are asked the same question may keep the products of their common views here."""
 
     def __len__(self) -> int:
         return self._entry.points
@@ -50,7 +57,10 @@ class Chunk:
     @lazy
     def positions(self) -> np.ndarray:
         """Return (n, 3) float64, in the frame's metres."""
-        return ((self._read("start") + self._read("steps").cumsum(axis=1)) / STEPS_A_METRE).T
+        positions = self._own("steps").cumsum(axis=1, dtype=np.int32).astype(float)
+        positions += self._read("start")
+        positions /= STEPS_A_METRE
+        return positions.T
 
     @property
     def xyz(self) -> np.ndarray:
@@ -60,12 +70,12 @@ class Chunk:
     @lazy
     def colours(self) -> np.ndarray:
         """Return (n, 3) uint8 sRGB."""
-        return self._read("colours").T
+        return self._own("colours").T
 
     @lazy
     def normals(self) -> np.ndarray:
         """Return (n, 3) float32, towards the side that was seen."""
-        return self._read("normals").T / np.float32(127)
+        return self._own("normals").T / np.float32(127)
 
     @lazy
     def top(self) -> np.ndarray:
@@ -85,8 +95,10 @@ class Chunk:
     @lazy
     def view_count(self) -> np.ndarray:
         """Return (n,) the number of `photographs` that see each point."""
-        counted = np.isin(self.views, self.photographs).repeat(self._counts)
-        return np.bincount(self._linked[counted], minlength=len(self))
+        linked = self._linked
+        if self.photographs != self.views:
+            linked = linked[np.isin(self.views, self.photographs).repeat(self._counts)]
+        return np.bincount(linked, minlength=len(self))
 
     @lazy
     def visibility(self) -> sparse.csc_array:
@@ -100,6 +112,15 @@ class Chunk:
             return np.abs(self.normals[:, 2]) < _STEEP
         return self.top if surfaces == "top" else np.ones(len(self), bool)
 
+    def narrowed(self, surfaces: str) -> "Chunk":
+        """Return a chunk that has all the points on `surfaces`, and lacks others where that is quick.
+
+        The default method stores walls last, and they are a third of a mesh's points.
+        """
+        if surfaces != "top" or self.top[-1:].all():
+            return self
+        return _Leading(self, len(self) - int(self.top[::-1].argmax()) if self.top.any() else 0)
+
     def view_means(self, values: Mapping[str, float]) -> np.ndarray:
         """Return (n,) each point's mean of one value a view. Views with none, or NaN, are left out."""
         given = np.array([values.get(key, np.nan) for key in self.views], np.float32)
@@ -111,11 +132,12 @@ class Chunk:
         Levels are combined as the cloud's method does: by their mean, or by the maximum of equation 1.
         """
         vectors = np.asarray(vectors, np.float32)
-        products = [regions.embeddings.dot(vectors) for regions in self._regions]
-        values = np.concatenate([*products, np.zeros((1, len(vectors)), np.float32)])
+        levels = self._manifest.default_levels if levels is None else levels
+        if self._manifest.combine == "mean" and (by_view := self._patch_products(vectors, levels)):
+            self._sizes = np.array(list(map(len, by_view)), np.int32)
+            return self._lifted(by_view)
+        values = np.nan_to_num(region_products([it.embeddings for it in self._regions], vectors), copy=False)
         rows = self._rows(levels)
-        if self._manifest.combine == "mean" and ((rows >= 0) == (rows[0] >= 0)).all():
-            return self._lift(values.take(rows, axis=0).mean(axis=0), rows[0] >= 0)
         by_level = np.stack([self._lift(values[row], row >= 0) for row in rows])
         if self._manifest.combine == "max":
             return np.fmax.reduce(by_level)
@@ -123,9 +145,7 @@ class Chunk:
 
     def lifted(self, function: Callable[[Regions], np.ndarray]) -> np.ndarray:
         """Return each point's mean (n, k) of the values (patches, k) that `function` gives for each view."""
-        values = np.concatenate([function(regions) for regions in self._regions])
-        present = np.isfinite(values[:, 0])
-        return self._lift(values if present.all() else np.where(present[:, None], values, 0), present)
+        return self._lifted([function(regions) for regions in self._regions])
 
     def cell_sums(self, grid: Grid, values: np.ndarray, surfaces: str) -> tuple[Window, np.ndarray] | None:
         """Return the number of points in each cell, and the sums of their views and of `values` (n, k)."""
@@ -133,11 +153,20 @@ class Chunk:
         if not len(used):
             return None
         rows, columns = (index[used] for index in grid.cells(self.positions))
-        window = Window(int(columns.min()), int(rows.min()), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)
-        cell = (rows - window.row_off) * window.width + columns - window.col_off
-        layers = None, self.view_count[used], *values[used].T
-        sums = [np.bincount(cell, layer, window.width * window.height).astype(np.float32) for layer in layers]
-        return window, np.reshape(sums, (-1, window.height, window.width))
+        top, left = int(rows.min()), int(columns.min())
+        window = Window(left, top, int(columns.max()) + 1 - left, int(rows.max()) + 1 - top)
+        cell = rows * window.width + columns - (top * window.width + left)
+        sums = np.zeros((2 + values.shape[1], window.width * window.height), np.float32)
+        sums[0][cell] = 1
+        is_one_a_cell = np.count_nonzero(sums[0] > 0) == len(cell)
+        if not is_one_a_cell:
+            sums[0] = np.bincount(cell, None, sums.shape[1])
+        for layer, own in zip(sums[1:], (self.view_count, *values.T), strict=True):
+            if is_one_a_cell:
+                layer[cell] = own[used].astype(np.float32, copy=False)
+            else:
+                layer[:] = np.bincount(cell, own[used], len(layer))
+        return window, sums.reshape(-1, window.height, window.width)
 
     def has_embedding(self, levels: Sequence[int] | None = None) -> np.ndarray:
         """Return (n,) bool: the points that have an embedding at any of `levels`."""
@@ -173,30 +202,54 @@ class Chunk:
             result += weights.multiply(share).tocsr() @ links @ to_rows
         return result.tocsc()
 
+    def _patch_products(self, vectors: np.ndarray, levels: Sequence[int]) -> list[np.ndarray] | None:
+        """Return `patch_products` of the views. Those that are not loaded yet do not stay in memory."""
+        question = vectors.tobytes(), tuple(levels)
+        shared = self.shared or Memory()
+        loaded = dict(zip(self.views, vars(self).get("_regions", ()), strict=False))
+        found = {}
+        lacking = []
+        for key in self.views:
+            if (known := shared.get((question, key))) is None:
+                lacking.append(key)
+            else:
+                found[key] = known
+            if len(lacking) == _VIEWS_AT_ONCE or (lacking and key == self.views[-1]):
+                views = [loaded.get(own) or self._load(own) for own in lacking]
+                if (products := patch_products(views, vectors, levels)) is None:
+                    return None
+                for own, values in zip(lacking, products, strict=True):
+                    found[own] = shared.keep((question, own), values)
+                lacking = []
+        return [found[key] for key in self.views]
+
+    def _lifted(self, by_view: Sequence[np.ndarray]) -> np.ndarray:
+        values = np.concatenate(by_view)
+        present = np.isfinite(values[:, 0])
+        values[np.flatnonzero(~present)] = 0
+        return self._lift(values, present)
+
     def _lift(self, on_patches: np.ndarray, present: np.ndarray) -> np.ndarray:
-        return _ratio(self._links @ on_patches, (self._links @ present.astype(np.float32))[:, None])
+        sums = self._links @ on_patches
+        with np.errstate(divide="ignore", invalid="ignore"):
+            sums /= (self._links @ present.astype(np.float32))[:, None]
+        return sums
 
     def _rows(self, levels: Sequence[int] | None) -> np.ndarray:
-        """Return (levels, patches): for the patches of all views, the row among all their embeddings,
-        or -1.
-        """
-        levels = self._manifest.default_levels if levels is None else levels
-        blocks = [np.empty((len(levels), 0), np.intp)]
-        start = 0
-        for regions in self._regions:
-            own = np.stack([regions.at(level) for level in levels]).astype(np.intp)
-            blocks.append(np.where(own >= 0, own + start, -1))
-            start += len(regions.embeddings)
-        return np.concatenate(blocks, axis=1)
+        return region_rows(self._regions, self._manifest.default_levels if levels is None else levels)
 
     @lazy
     def _links(self) -> sparse.coo_array:
         """Return (n, the patches of all views) weights."""
         sizes = self._sizes
-        patches = self._read("patches")
-        if (patches >= sizes.repeat(self._counts)).any():
+        patches = self._linking("patches")
+        seeing = self._counts > 0
+        if (
+            np.maximum.reduceat(patches, (self._counts.cumsum() - self._counts)[seeing]) >= sizes[seeing]
+        ).any():
             raise damaged(self._path, "it does not fit its views")
-        columns = patches + (sizes.cumsum(dtype=np.int32) - sizes).repeat(self._counts)
+        columns = (sizes.cumsum(dtype=np.int32) - sizes).repeat(self._counts)
+        columns += patches
         return sparse.coo_array((self._weights, (self._linked, columns)), (len(self), sizes.sum()))
 
     @lazy
@@ -206,7 +259,7 @@ class Chunk:
 
     @lazy
     def _regions(self) -> list[Regions]:
-        return [load_regions(self._manifest.view_path(self._cloud, key)) for key in self.views]
+        return [self._load(key) for key in self.views]
 
     @lazy
     def _linked(self) -> np.ndarray:
@@ -218,14 +271,50 @@ class Chunk:
 
     @lazy
     def _weights(self) -> np.ndarray:
-        return self._read("weights").astype(np.float32)
+        return self._linking("weights").astype(np.float32)
 
     @lazy
     def _path(self) -> Path:
         return self._manifest.chunk_path(self._cloud, self._entry.name)
 
+    def _load(self, view: str) -> Regions:
+        return load_regions(self._manifest.view_path(self._cloud, view))
+
     def _read(self, name: str) -> np.ndarray:
         return load_arrays(self._path, [name])[name]
+
+    def _own(self, name: str) -> np.ndarray:
+        """Return an array whose last axis has a value for each point."""
+        return self._read(name)[..., : len(self)]
+
+    def _linking(self, name: str) -> np.ndarray:
+        """Return an array with a value for each link."""
+        return self._read(name)
+
+
+class _Leading(Chunk):
+    """The first `count` points of a chunk."""
+
+    def __init__(self, whole: Chunk, count: int) -> None:
+        super().__init__(whole._cloud, whole._manifest, replace(whole._entry, points=count))
+        self._whole = whole
+        self.top = whole.top[:count]
+
+    @lazy
+    def _linked(self) -> np.ndarray:
+        return self._whole._linked[self._is_kept]
+
+    @lazy
+    def _counts(self) -> np.ndarray:
+        counts = self._whole._counts
+        return counts - np.diff(np.flatnonzero(~self._is_kept).searchsorted(counts.cumsum()), prepend=0)
+
+    @lazy
+    def _is_kept(self) -> np.ndarray:
+        return self._whole._linked < len(self)
+
+    def _linking(self, name: str) -> np.ndarray:
+        return self._read(name)[self._is_kept]
 
 
 def _ratio(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:

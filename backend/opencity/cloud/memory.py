@@ -20,8 +20,8 @@ Large = TypeVar("Large", bound=_Sized)
 class Memory:
     """Values by key, which threads may share and must not change."""
 
-    def __init__(self) -> None:
-        self.most_bytes = _USUAL_BYTES
+    def __init__(self, most_bytes: float = _USUAL_BYTES) -> None:
+        self.most_bytes = most_bytes
         self._bytes = 0
         self._recent: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lasting: dict[Hashable, Any] = {}
@@ -38,11 +38,19 @@ class Memory:
 
     def recent(self, key: Hashable, make: Callable[[], Large]) -> Large:
         """Return the value that `make` gives. The one that was used longest ago is dropped first."""
+        known = self.get(key)
+        return self.keep(key, make()) if known is None else known
+
+    def get(self, key: Hashable) -> Any:
+        """Return a recent value, or None."""
         with self._lock:
             if key in self._recent:
                 self._recent.move_to_end(key)
                 return self._recent[key][0]
-        value = make()
+        return None
+
+    def keep(self, key: Hashable, value: Large) -> Large:
+        """Return `value`, which is now a recent one."""
         with self._lock:
             if key not in self._recent:
                 self._recent[key] = value, (size := value.nbytes)

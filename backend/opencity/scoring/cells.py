@@ -15,6 +15,7 @@ from rasterio.windows import Window, union
 
 from opencity.cloud.chunk import Chunk
 from opencity.cloud.manifest import ChunkEntry
+from opencity.cloud.memory import Memory
 from opencity.cloud.reader import Chunks, StoredCloud, cloud_dependencies
 from opencity.geometry import Box, Grid
 from opencity.io.raster import BLOCK, CLASSES_TAG, Raster
@@ -26,6 +27,8 @@ PointValues = Callable[[Chunk], np.ndarray]
 """It returns a chunk's values (points,) or (points, k), NaN where there is none. Threads call it at once."""
 
 _RUNS_AHEAD = 3
+_SHARED_BYTES = 100e6
+"""This holds the products of the views along a row of chunks, where the town is 7 km wide."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class CellMeans:
         tags: Mapping[str, str],
         style: Callable[[], str],
         reporter: Reporter,
+        is_thread_safe: bool = False,
     ) -> Raster:
         """Return a raster whose bands `read` makes of these means. `tags` must hold a `TITLE`."""
         return Raster(
@@ -84,6 +88,7 @@ class CellMeans:
             depends_on=partial(cloud_dependencies, self.cloud.path),
             reporter=reporter,
             resampling="nearest" if CLASSES_TAG in tags else "average",
+            is_thread_safe=is_thread_safe,
         )
 
     def compute(self, reporter: Reporter) -> list[Window]:
@@ -111,7 +116,8 @@ class CellMeans:
     def _score(self, entries: Sequence[ChunkEntry], reporter: Reporter) -> None:
         with self._lock:
             if runs := self.cloud.runs([entry for entry in entries if entry.name not in self._stored]):
-                with closing(bounded_thread_map(self._sums_of_run, runs, _RUNS_AHEAD)) as summed:
+                sums_of_run = partial(self._sums_of_run, Memory(_SHARED_BYTES))
+                with closing(bounded_thread_map(sums_of_run, runs, _RUNS_AHEAD)) as summed:
                     for run, sums in zip(reporter.track(runs, "Scoring"), summed, strict=True):
                         for entry, cells in zip(run, sums, strict=True):
                             self._stored[entry.name] = cells and self._store(cells)
@@ -166,9 +172,10 @@ class CellMeans:
         self.highest = max(self.highest, sums.highest)
         return replace(sums, cells=self._spool.keep(np.asarray(sums.cells)))
 
-    def _sum_by_cell(self, chunk: Chunk) -> _Sums | None:
-        if not len(chunk):
+    def _sum_by_cell(self, chunk: Chunk, shared: Memory) -> _Sums | None:
+        if not len(chunk := chunk.narrowed(self.surfaces)):
             return None
+        chunk.shared = shared
         if not (
             found := chunk.cell_sums(self.grid, self._values(chunk).reshape(len(chunk), -1), self.surfaces)
         ):
@@ -176,10 +183,11 @@ class CellMeans:
         window, sums = found
         with np.errstate(invalid="ignore"):
             means = (sums[2] / sums[0]).ravel()
-        return _Sums(window, sums.swapaxes(0, 1), float(np.fmin.reduce(means)), float(np.fmax.reduce(means)))
+        by_row = np.ascontiguousarray(sums.swapaxes(0, 1))
+        return _Sums(window, by_row, float(np.fmin.reduce(means)), float(np.fmax.reduce(means)))
 
-    def _sums_of_run(self, run: Sequence[ChunkEntry]) -> list[_Sums | None]:
-        return [self._sum_by_cell(chunk) for chunk in Chunks(self.cloud, run)]
+    def _sums_of_run(self, shared: Memory, run: Sequence[ChunkEntry]) -> list[_Sums | None]:
+        return [self._sum_by_cell(chunk, shared) for chunk in Chunks(self.cloud, run)]
 
     def clipped(self, window: Window | None = None, margin: int = 0) -> Window:
         """Return the part of `window`, wider by `margin` cells, that lies on the grid, or else all of it."""
@@ -234,6 +242,8 @@ def fill_gaps(bands: np.ndarray, widest: int) -> np.ndarray:
             break
         rows, columns, along = _along_rows(bands, unknown, widest)
         other_columns, other_rows, across = _along_rows(bands.transpose(0, 2, 1), unknown.T, widest)
+        if not len(rows) + len(other_rows):
+            break
         bands[:, rows, columns] = along
         first = bands[:, other_rows, other_columns]
         bands[:, other_rows, other_columns] = np.where(np.isnan(first), across, (first + across) / 2)
@@ -261,13 +271,20 @@ def _along_rows(
     bands: np.ndarray, unknown: np.ndarray, widest: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the rows and columns of the cells in short gaps of a row, and their values (k, cells)."""
-    padded = np.zeros((unknown.shape[0], unknown.shape[1] + 2), bool)
-    padded[:, 1:-1] = unknown
-    changes = np.flatnonzero(padded.ravel()[1:] != padded.ravel()[:-1])
-    row, start = np.divmod(changes[::2], padded.shape[1])
-    length = changes[1::2] - changes[::2]
-    gaps = np.flatnonzero((length <= widest) & (start > 0) & (start + length < unknown.shape[1]))
+    changes = _true_places(unknown[:, 1:] != unknown[:, :-1])
+    row, start = np.divmod(changes[:-1], max(unknown.shape[1] - 1, 1))
+    start += 1
+    length = np.diff(changes)
+    gaps = np.flatnonzero((length <= widest) & (start + length < unknown.shape[1]) & unknown[row, start])
     step = np.arange(length[gaps].sum()) - (length[gaps].cumsum() - length[gaps]).repeat(length[gaps])
     row, start, length = (own[gaps].repeat(length[gaps]) for own in (row, start, length))
     share = (step + 1) / (length + 1)
     return row, start + step, bands[:, row, start - 1] * (1 - share) + bands[:, row, start + length] * share
+
+
+def _true_places(cells: np.ndarray) -> np.ndarray:
+    """Return `np.flatnonzero` of `cells` (rows, columns), without its slow copy of a transposed array."""
+    if cells.flags.c_contiguous:
+        return np.flatnonzero(cells)
+    columns, rows = np.divmod(np.flatnonzero(cells.T), len(cells))
+    return np.sort(rows * cells.shape[1] + columns)

@@ -151,7 +151,9 @@ class Classifier:
         }
         tags |= taught_tags(self._examples, self._cloud.frame)
         bands = "class", "confidence", "views"
-        return means.raster(bands, read, tags, lambda: class_style(names, colours), reporter)
+        return means.raster(
+            bands, read, tags, lambda: class_style(names, colours), reporter, is_thread_safe=True
+        )
 
     def _scores(self, products: np.ndarray, chunk: Chunk | None = None) -> np.ndarray:
         """Return (n, classes) from dot products (n, k) with the vectors, and the cues of a `chunk`."""

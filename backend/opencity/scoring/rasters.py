@@ -1,8 +1,8 @@
 """The rasters that a cloud gives: a ranking of its places, and the number of views."""
 
 import math
+import threading
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 import numpy as np
 from rasterio.windows import Window
@@ -10,7 +10,9 @@ from rasterio.windows import Window
 from opencity.cloud.reader import StoredCloud
 from opencity.io.qml import ramp_ends, ramp_style
 from opencity.io.raster import Raster
+from opencity.io.spool import Spool, Spooled
 from opencity.reporting import Reporter
+from opencity.resources import bounded_thread_map
 from opencity.scoring.cells import CellMeans
 
 _BINS = 1 << 16
@@ -29,17 +31,17 @@ def ranking_raster(
     `legend` has words for the lowest and highest value. Without an `anchor`, as `ramp_ends` takes it, the
     colours are stretched to the scene.
     """
-    ranks = cache(lambda: _Ranks(means))
+    ranks = _Ranks(means)
 
     def read(window: Window, bands: Sequence[int]) -> list[np.ndarray]:
-        (values,), views = means.read(window)
-        return [ranks().of(values) if band == 1 else views if band == 2 else values for band in bands]
+        values, views = ranks.cells(window)
+        return [ranks.of(values) if band == 1 else views if band == 2 else values for band in bands]
 
     def style() -> str:
-        low, high = ramp_ends(ranks().value_at, anchor)
+        low, high = ramp_ends(ranks.value_at, anchor)
         return ramp_style(low, high, legend or ("less like", "more like"))
 
-    return means.raster([band, "percentile", "views"], read, tags, style, reporter)
+    return means.raster([band, "percentile", "views"], read, tags, style, reporter, is_thread_safe=True)
 
 
 def best_class(values: np.ndarray) -> np.ndarray:
@@ -56,28 +58,67 @@ def coverage_raster(cloud: StoredCloud, cell_size: float, surfaces: str, reporte
         return ramp_style(0, most, ["no view", f"{most} views"])
 
     tags = {"TITLE": f"Views of {cloud.path.stem}"}
-    return means.raster(["views"], lambda window, _: [means.read(window)[1]], tags, style, reporter)
+    return means.raster(
+        ["views"], lambda window, _: [means.read(window)[1]], tags, style, reporter, is_thread_safe=True
+    )
 
 
 class _Ranks:
-    """Percentiles over the whole scene, from a fine histogram of its cells."""
+    """Percentiles over the whole scene, from a fine histogram of its cells. Threads may share it.
+
+    The cells are counted when a percentile is first needed, and their blocks are kept for the next reading.
+    """
 
     def __init__(self, means: CellMeans) -> None:
-        windows = means.compute(Reporter())
-        self._lowest = means.lowest
-        self._step = max(means.highest - means.lowest, 1e-12) / _BINS
-        counts = np.zeros(_BINS)
-        for window in windows:
-            values = means.read(window)[0]
-            counts += np.bincount(self._bins(values[np.isfinite(values)]), minlength=_BINS)
-        self._percentiles = (100 * (counts.cumsum() - counts / 2) / counts.sum()).astype(np.float32)
+        self._means = means
+        self._percentiles: np.ndarray | None = None
+        self._blocks: dict[Window, np.ndarray | Spooled] = {}
+        self._spool = Spool()
+        self._lock = threading.Lock()
+
+    def cells(self, window: Window) -> np.ndarray:
+        """Return the values and the views (2, rows, columns)."""
+        with self._lock:
+            if window in self._blocks:
+                kept = self._blocks[window]
+                return kept.copy() if isinstance(kept, np.ndarray) else kept[0:2]
+        return self._read(window)
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        known = np.isfinite(values)
-        return np.where(known, self._percentiles[self._bins(np.where(known, values, self._lowest))], np.nan)
+        """Return the percentiles of `values`, which are NaN where those are."""
+        return self._counted().take(self._bins(values))
 
     def value_at(self, percentile: float) -> float:
-        return self._lowest + self._step * float(np.searchsorted(self._percentiles, percentile))
+        place = np.searchsorted(self._counted()[:_BINS], percentile)
+        return self._means.lowest + self._step * float(place)
+
+    def _counted(self) -> np.ndarray:
+        """Return each bin's percentile, and then NaN."""
+
+        def count(window: Window) -> tuple[Window, np.ndarray, np.ndarray]:
+            cells = self._read(window)
+            return window, cells, np.bincount(self._bins(cells[0]).ravel(), minlength=_BINS + 1)[:_BINS]
+
+        with self._lock:
+            if self._percentiles is None:
+                counts = np.zeros(_BINS)
+                for window, cells, own in bounded_thread_map(count, self._means.compute(Reporter())):
+                    self._blocks[window] = self._spool.keep(cells)
+                    counts += own
+                percentiles = 100 * (counts.cumsum() - counts / 2) / counts.sum()
+                self._percentiles = np.append(percentiles, np.nan).astype(np.float32)
+            return self._percentiles
+
+    def _read(self, window: Window) -> np.ndarray:
+        (values,), views = self._means.read(window)
+        return np.stack([values, views])
+
+    @property
+    def _step(self) -> float:
+        return max(self._means.highest - self._means.lowest, 1e-12) / _BINS
 
     def _bins(self, values: np.ndarray) -> np.ndarray:
-        return ((values - self._lowest) / self._step).clip(0, _BINS - 1).astype(np.intp)
+        """NaN has the bin after the last."""
+        places = values - self._means.lowest
+        places /= self._step
+        return np.fmin(places.clip(0, _BINS - 1, out=places), _BINS, out=places).astype(np.int32)
