@@ -6,6 +6,7 @@ from qgis.core import Qgis, QgsProcessingException
 from qgis.gui import QgsMessageBar, QgsMessageBarItem
 from qgis.PyQt.QtWidgets import QPushButton
 
+from .dialogs import open_dialog
 from .install.folder import NeedsSetUp, find_backend
 from .translation import tr
 
@@ -32,8 +33,5 @@ class SetupBanner:
             self.bar.popWidget(self.item)
 
     def _accept(self) -> None:
-        from processing import createAlgorithmDialog
-
         self.withdraw()
-        self.dialog = createAlgorithmDialog("opencity:setup")
-        self.dialog.show()
+        self.dialog = open_dialog("setup")
