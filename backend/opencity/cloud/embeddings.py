@@ -1,8 +1,19 @@
 """The embeddings of one view's regions, stored small and queried without being unpacked."""
 
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
+
+
+class Matrix(Protocol):
+    """Rows that need only be multiplied, from either side, and so need never be written out."""
+
+    def __len__(self) -> int: ...
+
+    def __matmul__(self, other: Any, /) -> np.ndarray: ...
+
+    def __rmatmul__(self, other: Any, /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -22,17 +33,17 @@ class Embeddings:
     """It holds (n + rank,) float32, for the rows of `codes` and then of `basis`."""
 
     @staticmethod
-    def of(exact: np.ndarray, reduced: np.ndarray | None = None, rank: int = 0) -> "Embeddings":
+    def of(exact: np.ndarray, reduced: Matrix | None = None, rank: int = 0) -> "Embeddings":
         """Keep the rows `exact` at half precision, and the rows `reduced` in `rank` directions."""
         if reduced is None:
-            reduced = exact[:0]
             centre = np.zeros(exact.shape[1], np.float32)
+            coordinates = np.empty((0, 0))
             basis = exact[:0]
         else:
-            centre = reduced.mean(axis=0).astype(np.float16)
-            reduced = reduced - centre
-            basis = _main_directions(reduced, rank)
-        codes, code_scales = _in_bytes(reduced @ basis.T)
+            mean = np.full((1, len(reduced)), 1 / len(reduced), np.float32) @ reduced
+            centre = mean[0].astype(np.float16).astype(np.float32)
+            coordinates, basis = _main_directions(reduced, centre, rank)
+        codes, code_scales = _in_bytes(coordinates)
         basis, basis_scales = _in_bytes(basis)
         rows = np.vstack([centre, exact]).astype(np.float16)
         return Embeddings(rows, codes, basis, np.concatenate([code_scales, basis_scales]))
@@ -75,13 +86,17 @@ class Embeddings:
         return on_exact @ exact[1:] + reduced + np.outer(on_reduced.sum(axis=1), exact[0])
 
 
-def _main_directions(rows: np.ndarray, rank: int) -> np.ndarray:
-    """Return orthonormal (rank, dimensions), by subspace iteration (Halko, Martinsson and Tropp, 2011)."""
-    span = np.random.default_rng(0).standard_normal((len(rows), min(rank + 8, len(rows))), np.float32)
-    span = np.linalg.qr(rows.T @ span)[0]
-    span = np.linalg.qr(rows.T @ (rows @ span))[0]
-    inside = rows @ span
-    return (span @ np.linalg.eigh(inside.T @ inside)[1][:, ::-1][:, :rank]).T
+def _main_directions(rows: Matrix, centre: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coordinates (n, rank) of `rows - centre`, and their orthonormal basis (rank, dimensions).
+
+    It is found by subspace iteration (Halko, Martinsson and Tropp, 2011).
+    """
+    inside = np.random.default_rng(0).standard_normal((len(rows), min(rank + 8, len(rows))), np.float32)
+    for _ in range(2):
+        span = np.linalg.qr((inside.T @ rows).T - np.outer(centre, inside.sum(axis=0)))[0]
+        inside = rows @ span - centre @ span
+    turn = np.linalg.eigh(inside.T @ inside)[1][:, ::-1][:, :rank]
+    return inside @ turn, (span @ turn).T
 
 
 def _in_bytes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
