@@ -54,11 +54,15 @@ def window() -> None:
 def storage() -> None:
     """What 48 directions in int8 cost beside every region's own feature in float16."""
     whole = Embeddings.of
+
+    def written_out(exact: np.ndarray, rest: Any, rank: int) -> Embeddings:
+        return whole(np.vstack([exact, rest @ np.eye(exact.shape[1], dtype=np.float32)]))
+
     rows: list[list[Any]] = [["Scene", "Whole features", "As stored", "Whole, MB"]]
     for name, pictures in truth.building_sets().items():
         with (
             scratch() as folder,
-            mock.patch.object(Embeddings, "of", lambda exact, rest, rank: whole(np.vstack([exact, rest]))),
+            mock.patch.object(Embeddings, "of", written_out),
         ):
             maps = []
             size = 0.0
