@@ -1,10 +1,13 @@
 """What every benchmark shares: the unit of speed, whole-process timing, and the real scenes."""
 
 import csv
+import io
 import json
 import os
+import statistics
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -29,6 +32,8 @@ SCENES: dict[str, list[Any]] = {
     "austin": [DATA / "orthos/austin/ortho.tif"],
 }
 """The arguments that `build` and `inspect` need for each."""
+BASELINE = "c71e3bf"
+"""Speed is measured beside this commit."""
 
 # A child's peak memory starts at that of its parent, so a small process in between does the measuring.
 _MEASURE = """import resource, subprocess, sys, time
@@ -45,8 +50,8 @@ class Run:
     result: dict[str, Any]
 
 
-def run(arguments: Sequence[Any]) -> Run:
-    """Run `opencity` as a process of its own, on Linux."""
+def run(arguments: Sequence[Any], baseline: bool = False) -> Run:
+    """Run `opencity` as a process of its own, on Linux: this tree's, or that of the commit `BASELINE`."""
     command = [
         sys.executable,
         "-c",
@@ -57,12 +62,33 @@ def run(arguments: Sequence[Any]) -> Run:
         "--json",
         *map(str, arguments),
     ]
-    done = subprocess.run(command, capture_output=True, text=True)
+    environment = os.environ | ({"PYTHONPATH": str(baseline_backend())} if baseline else {})
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     *events, usage = done.stdout.splitlines()
     if done.returncode:
         sys.exit(f"opencity {arguments[0]} failed: {events[-1:]} {done.stderr}")
     seconds, kilobytes = map(float, usage.split())
     return Run(seconds, kilobytes * 1024 / 1e9, json.loads(events[-1]))
+
+
+def baseline_backend() -> Path:
+    """The folder that holds the package of the commit `BASELINE`, unpacked from the repository once."""
+    folder = WORK / BASELINE
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", f"{BASELINE}:backend"], cwd=ROOT)
+        with scratch() as unfinished, tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(Path(unfinished, BASELINE), filter="data")
+            Path(unfinished, BASELINE).rename(folder)
+    return folder
+
+
+def alternating(jobs: Sequence[Callable[[], Run]], repeats: int) -> list[Run]:
+    """Run the jobs in turn, so that all meet the same load. Return each one's median time and peak memory."""
+    rounds = [[job() for job in jobs] for _ in range(repeats)]
+    return [
+        Run(statistics.median(it.seconds for it in runs), max(it.peak_gb for it in runs), runs[-1].result)
+        for runs in zip(*rounds, strict=True)
+    ]
 
 
 def plain_pass(fresh: bool = False) -> float:
