@@ -9,6 +9,7 @@ from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt.QtCore import QSize, Qt
 from qgis.PyQt.QtWidgets import QFrame, QLabel, QProgressBar, QPushButton, QTabWidget, QWidget
 
+from ..dialogs import open_dialog
 from ..install.folder import NeedsSetUp, find_backend
 from ..translation import tr
 from .build_offer import BuildOffer
@@ -16,7 +17,6 @@ from .clouds import CloudChooser
 from .cover_page import CoverPage
 from .draft_note import DraftNote
 from .find_page import FindPage
-from .runs import open_dialog
 from .sample_page import SamplePage
 from .widgets import box, column, delayed, row, text
 from .workspace import Workspace

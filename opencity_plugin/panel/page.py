@@ -7,10 +7,11 @@ from pathlib import Path
 from qgis.core import QgsApplication
 from qgis.PyQt.QtWidgets import QPushButton, QWidget
 
+from ..dialogs import open_dialog
 from ..shared.errors import OpenCityError
 from ..translation import tr
 from .link import Message
-from .runs import Outputs, Run, RunView, open_dialog
+from .runs import Outputs, Run, RunView
 from .widgets import box, column, hint, row, text, tool_button, tooltip
 from .workspace import OpenCloud, Workspace
 

@@ -168,12 +168,3 @@ class RunView(QWidget):
         self._busy.hide()
         self._idle.show()
         self._workspace.noted.emit(note)
-
-
-def open_dialog(name: str, parameters: Outputs | None = None) -> QWidget:
-    """Show an algorithm's dialog with these values. The caller keeps it alive."""
-    from processing import createAlgorithmDialog
-
-    dialog = createAlgorithmDialog(f"opencity:{name}", parameters or {})
-    dialog.show()
-    return dialog
