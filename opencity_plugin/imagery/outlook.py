@@ -12,7 +12,7 @@ from ..shared.errors import OpenCityError
 from ..translation import tr
 from .grid import BLOCK, Grid, Window
 from .picture import Picture
-from .reading import Reading
+from .reading import Reading, view_margin
 
 _PREVIEW_TIMES = 4
 """A preview's pixels are at least this many times as wide as the build's."""
@@ -35,10 +35,10 @@ def write_preview(reading: Reading, grid: Grid, path: Path) -> None:
     drawn.picture.write(path, coarse, reading.service.crs)
 
 
-def write_stand_in(reading: Reading, folder: Path) -> Path:
-    """Write a VRT that covers the area with a pattern, and return its path.
+def write_stand_in(reading: Reading, grid: Grid, folder: Path) -> Path:
+    """Write a VRT that covers the area and its margin with a pattern, and return its path.
 
-    The time and size of a build depend on the area alone, so the backend can estimate them from this.
+    The time and size of a build depend only on the area and the size of a pixel, which this has.
     """
     side = 64
     pixels = bytearray()
@@ -46,15 +46,16 @@ def write_stand_in(reading: Reading, folder: Path) -> Path:
         pixels += bytes([number * 7 % 251, number * 13 % 241, number * 29 % 239, 255])
     pattern = folder / "pattern.tif"
     Picture(Window(0, 0, side, side), pixels).write(pattern, Grid(0, 0, 2, 2, 2), reading.service.crs)
-    box = reading.area.shape.boundingBox()
     across, down = reading.area.metres_a_unit
+    box = reading.area.shape.boundingBox().buffered(view_margin() / min(across, down))
+    box = box.intersect(reading.service.layer.dataProvider().extent())
     path = folder / "area.vrt"
     gdal.Translate(
         str(path),
         str(pattern),
         format="VRT",
-        width=max(math.ceil(box.width() * across), side),
-        height=max(math.ceil(box.height() * down), side),
+        width=max(math.ceil(box.width() * across / grid.metres), side),
+        height=max(math.ceil(box.height() * down / grid.metres), side),
         resampleAlg="bilinear",
         outputBounds=[box.xMinimum(), box.yMaximum(), box.xMaximum(), box.yMinimum()],
         outputSRS=reading.service.crs.toWkt(Qgis.CrsWktVariant.Preferred),

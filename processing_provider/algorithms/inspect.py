@@ -75,7 +75,7 @@ def _inspect_layer(job: Job, source: Source) -> dict[str, Any]:
     if source.option == "ground":
         source.use(None)
         return job.run(**source.arguments) | {"requests": plan.requests}
-    source.use(write_stand_in(reading, job.scratch("")))
+    source.use(write_stand_in(reading, grid, job.scratch("")))
     found = job.run(output=None, **source.arguments)
     if job.value("OUTPUT"):
         write_preview(reading, grid, Path(job.value("OUTPUT")))
