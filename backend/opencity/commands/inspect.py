@@ -47,6 +47,7 @@ class Inspection:
     missing: tuple[str, ...]
     minutes: float
     """It is for a build with the default method, on this machine's CPU."""
+    draft_minutes: float
     megabytes: int
     preview: Path | None
 
@@ -141,6 +142,7 @@ def _described(
         round(texel, 3) if math.isfinite(texel) else None,
         source.missing,
         round(cost.seconds / 60, 1),
+        round(cost.draft_seconds / 60, 1),
         math.ceil(cost.megabytes),
         preview,
     )

@@ -10,7 +10,7 @@ import numpy as np
 from opencity.geometry import Box
 from opencity.views.camera import Camera
 
-_MOST_FITTED = 8
+MOST_FITTED = 8
 """Past so many views in a row a fit saves little, and views fixed to the map suit two dates better."""
 
 
@@ -79,7 +79,7 @@ class Lattice:
         """Along a short side of `piece`, give each position the nearest of evenly spaced views."""
         for axis, (first, last) in enumerate(zip(*self._outermost(piece), strict=True)):
             count = 1 + int(np.ceil(max(last - first, 0) / self.pixels))
-            if count <= _MOST_FITTED:
+            if count <= MOST_FITTED:
                 starts = np.linspace(first, last, count).round()
                 borders = (starts[:-1] + self.pixels + starts[1:]) / 2
                 corners[:, axis] = starts[np.searchsorted(borders, on_plane[:, axis])]
