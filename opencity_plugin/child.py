@@ -6,7 +6,7 @@ import queue
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from .feedback import Failure, Feedback
+from .feedback import Cancellable, Failure
 from .process import GRACE_SECONDS, Listener, Process, drain, start, stop
 from .translation import tr
 
@@ -21,7 +21,7 @@ class NotStarted(Failure):
     """The system refused to start a program."""
 
 
-def check_cancel(feedback: Feedback) -> None:
+def check_cancel(feedback: Cancellable) -> None:
     if feedback.isCanceled():
         raise Cancelled(tr("Cancelled."))
 
@@ -29,7 +29,7 @@ def check_cancel(feedback: Feedback) -> None:
 def run(
     command: Sequence[object],
     environment: Mapping[str, str],
-    feedback: Feedback,
+    feedback: Cancellable,
     on_output: Listener,
     on_errors: Listener,
 ) -> int:

@@ -1,9 +1,10 @@
-"""Opening an algorithm's own dialog."""
+"""An algorithm's dialog, and the loading of its results. Both differ between releases of QGIS."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from qgis.core import QgsApplication, QgsProcessingAlgorithm, QgsProcessingContext, QgsProcessingFeedback
 from qgis.PyQt.QtWidgets import QWidget
 
 
@@ -17,3 +18,19 @@ def open_dialog(name: str, parameters: dict[str, Any] | None = None) -> QWidget:
     dialog = createAlgorithmDialog(f"opencity:{name}", parameters or {})
     getattr(dialog, "showWidget", dialog.show)()
     return dialog
+
+
+def load_results(
+    algorithm: QgsProcessingAlgorithm,
+    context: QgsProcessingContext,
+    feedback: QgsProcessingFeedback,
+    parameters: dict[str, Any],
+) -> None:
+    """Add a run's layers to the project, as its dialog would. After QGIS 4.2 the registry does it."""
+    registry = QgsApplication.processingRegistry()
+    if hasattr(registry, "handleAlgorithmResults"):
+        registry.handleAlgorithmResults(algorithm, context, parameters, feedback)
+    else:
+        from processing.gui.Postprocessing import handleAlgorithmResults
+
+        handleAlgorithmResults(algorithm, context, feedback, parameters)

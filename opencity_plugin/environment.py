@@ -57,7 +57,7 @@ class Host:
 
         The prefix is a folder in the app in some releases, and the app itself in others.
         """
-        bundles = [folder for folder in (self.prefix, *self.prefix.parents) if folder.suffix == ".app"]
+        bundles = [str(folder) for folder in (self.prefix, *self.prefix.parents) if folder.suffix == ".app"]
         roots = filter(None, [os.environ.get("OSGEO4W_ROOT"), *bundles])
         return any(_real(path).is_relative_to(_real(root)) for root in roots)
 

@@ -22,7 +22,7 @@ from ..translation import tr
 from .grid import BLOCK, Grid, Window
 from .limits import largest_picture
 from .picture import Picture
-from .replies import Failure, Kind, Listener, Replies
+from .replies import Kind, Listener, Replies, TileFailure
 from .service import Service
 
 TRIES = {Kind.ABSENT: 2, Kind.DENIED: 2, Kind.BROKEN: 5, Kind.SILENT: 5, Kind.BUSY: 8, Kind.LOGIN: 1}
@@ -38,7 +38,7 @@ _LEAST_REDRAWN = 16
 @dataclass(frozen=True)
 class Drawn:
     picture: Picture
-    failures: dict[Window, Failure] = field(default_factory=dict)
+    failures: dict[Window, TileFailure] = field(default_factory=dict)
     """These parts of it could not be read, or not all of them."""
     absent: set[str] = field(default_factory=set)
     """These are the addresses of tiles that the service does not have. They may hold a key."""
@@ -152,10 +152,10 @@ class Painter:
             self._provider.reloadData()  # Some providers would hand out their last picture again.
         is_whole = block.isValid() and not block.isEmpty() and (grid.tile or not drawing.errors())
         if (drawing.errors() or not is_whole) and not replies.failures:
-            replies.add("", Failure(Kind.BROKEN, tr("QGIS cannot read it")))
+            replies.add("", TileFailure(Kind.BROKEN, tr("QGIS cannot read it")))
         return Picture.of(piece, block.image()) if is_whole else Picture.empty(piece), replies
 
-    def _slow_down(self, failure: Failure, times: int, is_last: bool) -> None:
+    def _slow_down(self, failure: TileFailure, times: int, is_last: bool) -> None:
         seconds = 2.0 ** (times - 1) if failure.seconds is None else failure.seconds
         if is_last or seconds > LONGEST_WAIT:
             cause = tr("the service takes no more requests for now ({})").format(failure.reason)

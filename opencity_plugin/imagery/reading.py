@@ -22,7 +22,7 @@ from .area import Area
 from .drawing import Drawn, Painter
 from .grid import BLOCK, Grid, Window
 from .pictures import Pictures
-from .replies import Failure, Kind
+from .replies import Kind, TileFailure
 from .service import Service
 from .sharpness import choose_grid
 
@@ -149,7 +149,7 @@ class Reading:
             text = tr("{}: the service lacks {:,} tiles in and round the area, so those places are NoData.")
             self._feedback.pushWarning(text.format(self.service.name, len(absent)))
 
-    def _named(self, grid: Grid, window: Window, failure: Failure) -> str:
+    def _named(self, grid: Grid, window: Window, failure: TileFailure) -> str:
         """Name a tile by its place, since its address may hold a key."""
         degrees = QgsCoordinateReferenceSystem("EPSG:4326")
         transform = QgsCoordinateTransform(self.service.crs, degrees, QgsCoordinateTransformContext())

@@ -52,7 +52,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Failure:
+class TileFailure:
     """The reason quotes no address and no free text of the service, since either may hold a key."""
 
     kind: Kind
@@ -69,7 +69,7 @@ class Replies:
     tile_width: float
     """It is in the layer's units, and 0 for a service with no tiles."""
     stop: Callable[[], None]
-    failures: dict[str, Failure] = field(default_factory=dict)
+    failures: dict[str, TileFailure] = field(default_factory=dict)
     """It holds each address whose last reply failed."""
     absences: Counter[str] = field(default_factory=Counter)
     """It says how often each address had no tile."""
@@ -83,7 +83,7 @@ class Replies:
             middle.x(), middle.y()
         )
 
-    def add(self, address: str, failure: Failure | None) -> None:
+    def add(self, address: str, failure: TileFailure | None) -> None:
         if failure is None:
             self.failures.pop(address, None)
             return
@@ -142,21 +142,21 @@ class Listener:
             replies.add(reply.request().url().toString(), failure)
 
 
-def _failure(reply: QNetworkReply, is_picture: bool) -> Failure | None:
+def _failure(reply: QNetworkReply, is_picture: bool) -> TileFailure | None:
     status = reply.attribute(QNetworkRequest.Attribute.HttpStatusCodeAttribute) or 0
     errors = QNetworkReply.NetworkError
     said = f"HTTP {status}"
     seconds = retry_after(bytes(reply.rawHeader(b"Retry-After")).decode("latin-1"))
     if status == 429 or (status == 503 and seconds is not None):
-        return Failure(Kind.BUSY, said, seconds)
+        return TileFailure(Kind.BUSY, said, seconds)
     if status in (401, 407) or reply.error() == errors.AuthenticationRequiredError:
-        return Failure(Kind.LOGIN, tr("HTTP 407, from the proxy") if status == 407 else "HTTP 401")
+        return TileFailure(Kind.LOGIN, tr("HTTP 407, from the proxy") if status == 407 else "HTTP 401")
     if status == 204 or reply.error() == errors.ContentNotFoundError:
-        return Failure(Kind.ABSENT, said if status else tr("no such file"))
+        return TileFailure(Kind.ABSENT, said if status else tr("no such file"))
     if status >= 400:
-        return Failure(Kind.DENIED if status < 500 else Kind.BROKEN, said)
+        return TileFailure(Kind.DENIED if status < 500 else Kind.BROKEN, said)
     if reply.error() != errors.NoError:
-        return Failure(Kind.SILENT, _silence(reply.error()))
+        return TileFailure(Kind.SILENT, _silence(reply.error()))
     if status >= 300:  # The provider follows it.
         return None
     body = bytes(reply.peek(reply.bytesAvailable()))
@@ -172,12 +172,12 @@ def _is_picture(reply: QNetworkReply, body: bytes) -> bool:
     return is_image and not is_cut_off and not QImage.fromData(body).isNull()
 
 
-def _stated_failure(body: bytes) -> Failure:
+def _stated_failure(body: bytes) -> TileFailure:
     found = _ERROR_CODE.search(body[:4096])
     if found is None:
-        return Failure(Kind.BROKEN, tr("the answer is no whole picture"))
+        return TileFailure(Kind.BROKEN, tr("the answer is no whole picture"))
     code = (found[1] or found[2]).decode()
-    return Failure(Kind.LOGIN if code in _ESRI_LOGIN_CODES else Kind.BROKEN, tr("error {}").format(code))
+    return TileFailure(Kind.LOGIN if code in _ESRI_LOGIN_CODES else Kind.BROKEN, tr("error {}").format(code))
 
 
 def _silence(error: QNetworkReply.NetworkError) -> str:

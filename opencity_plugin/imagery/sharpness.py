@@ -15,7 +15,7 @@ from .drawing import Painter
 from .grid import Grid, Window
 from .limits import USUAL_TILE
 from .picture import Picture
-from .replies import Failure, Kind
+from .replies import Kind, TileFailure
 from .service import Service
 
 COARSEST_METRES = 2.5
@@ -32,7 +32,7 @@ class Samples:
     grid: Grid
     pictures: list[Picture] = field(default_factory=list)
     """It holds those with imagery."""
-    refusals: list[Failure] = field(default_factory=list)
+    refusals: list[TileFailure] = field(default_factory=list)
 
 
 def choose_grid(service: Service, area: Area, painter: Painter, metres: float | None) -> Samples:
@@ -42,7 +42,7 @@ def choose_grid(service: Service, area: Area, painter: Painter, metres: float | 
     Where no sample has imagery on any grid, they may all have missed it, and the first grid is returned.
     """
     grids = _grids(service, area, metres)
-    refusals: list[Failure] = []
+    refusals: list[TileFailure] = []
     for grid in grids:
         if len(grids) == 1 and not service.is_remote:
             break
@@ -124,7 +124,7 @@ def _places(shape: QgsGeometry) -> list[QgsPointXY]:
     return [part.pointOnSurface().asPoint() for part in (shape, *quarters) if part.area() > 0]
 
 
-def _no_picture(service: Service, failure: Failure) -> OpenCityError:
+def _no_picture(service: Service, failure: TileFailure) -> OpenCityError:
     return OpenCityError(
         service.name,
         tr("the service gives no picture of the area ({})").format(failure.reason),

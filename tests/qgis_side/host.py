@@ -51,7 +51,7 @@ def describe(layer):
 
 def run(name, parameters, cancel_when=None, describe=describe):
     """As the toolbox does: check the values, run in a background task, load the results."""
-    from processing.gui.Postprocessing import handleAlgorithmResults
+    from opencity.opencity_plugin.dialogs import load_results
 
     project, log = core.QgsProject.instance(), Log()
     algorithm = core.QgsApplication.processingRegistry().createAlgorithmById(name)
@@ -74,7 +74,7 @@ def run(name, parameters, cancel_when=None, describe=describe):
     else:
         ok, results = in_task(algorithm, parameters, context, log, cancel_when)
     if ok:
-        handleAlgorithmResults(algorithm, context, log, parameters)
+        load_results(algorithm, context, log, parameters)
     return {
         "outputs": results,
         "error": "" if ok else "\n".join(log.errors) or "failed",

@@ -158,9 +158,10 @@ class Window(Qgis):
     """The QGIS application itself. `window.name(…)` calls that method of `user.User` inside it."""
 
     def __init__(self, profile, prefix=None, theme="default", **environment):
-        settings = profile / "profiles" / "default" / "QGIS" / "QGIS3.ini"
-        settings.parent.mkdir(parents=True, exist_ok=True)
-        settings.write_text(WINDOW_SETTINGS.format(theme=theme))
+        settings = profile / "profiles" / "default" / "QGIS"
+        settings.mkdir(parents=True, exist_ok=True)
+        for name in ("QGIS3.ini", "QGIS4.ini"):
+            (settings / name).write_text(WINDOW_SETTINGS.format(theme=theme))
         folders = profile / "config" / "user-dirs.dirs"
         folders.parent.mkdir(exist_ok=True)
         folders.write_text(f'XDG_DOCUMENTS_DIR="{profile / "documents"}"\n')
