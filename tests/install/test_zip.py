@@ -38,6 +38,7 @@ def test_one_small_folder_of_text_files(plugin, plugin_zip):
     assert plugin.name == "opencity"
     assert plugin_zip.stat().st_size < 25e6
     assert (plugin / "LICENSE").is_file()
+    assert not (plugin / ".github").exists()
     for path in filter(lambda path: path.is_file(), plugin.rglob("*")):
         assert not path.name.startswith(".") and path.suffix not in (".sh", ".bat", ".pyc"), path
         assert not path.read_text(encoding="utf-8").startswith("#!"), path
