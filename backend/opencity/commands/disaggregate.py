@@ -6,7 +6,8 @@ from pathlib import Path
 
 import geopandas as gpd
 
-from opencity.analysis.disaggregation.spreading import Measured, Method, spread
+from opencity.analysis.disaggregation.measured import Measured
+from opencity.analysis.disaggregation.spreading import Method, spread
 from opencity.analysis.disaggregation.targets import found_buildings, read_targets
 from opencity.analysis.disaggregation.uses import Uses
 from opencity.analysis.disaggregation.zones import read_zones
@@ -96,9 +97,8 @@ def disaggregate(
         receiving = found_buildings(opened, finding)
     if output:
         receiving.layer.check_fields()
-    uses = Uses.of()
-    measured = Measured.of(opened, counted, receiving, uses, measuring)
-    result = spread(measured, Method(weights, targets_are, share, whole_numbers), uses, reporter)
+    measured = Measured.of(opened, counted, receiving, Uses.of(), measuring)
+    result = spread(measured, Method(weights, targets_are, share, whole_numbers), reporter)
     kept = Path(balance) if balance else None
     names = write_with_columns(counted.layer, "", result.zone_columns(), kept, reporter) if kept else []
     if not output:

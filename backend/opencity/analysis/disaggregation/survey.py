@@ -1,6 +1,6 @@
 """What the cloud shows of the buildings in some polygons: their roofs, their floors and their look."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
@@ -37,8 +37,9 @@ class Survey:
     looks: np.ndarray
     """It holds (polygons, phrases): the roofs' mean similarity, less that to all phrases; 0 with no roof."""
 
-    def take(self, rows: slice | np.ndarray) -> "Survey":
-        return Survey(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def split(self, count: int) -> list["Survey"]:
+        """Return the survey of the first `count` polygons, and that of the others."""
+        return [Survey(*(it[rows] for it in vars(self).values())) for rows in (np.s_[:count], np.s_[count:])]
 
 
 def survey(cloud: StoredCloud, shapes: np.ndarray, phrases: list[str], reporter: Reporter) -> Survey:
