@@ -21,6 +21,7 @@ from opencity.options.table import COMMANDS
 from opencity.reporting import JsonReporter, Reporter, TerminalReporter, own_standard_output
 
 _DEBUG_HELP = "Show the traceback of an error."
+_WHOLE_CITY = "score", "similar", "classify", "coverage", "find", "ask", "change"
 _TYPES = {"integer": int, "band": int, "number": float}
 _VALUE_NAMES = {
     "integer": "N",
@@ -102,6 +103,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     reporter = JsonReporter(own_standard_output()) if options.pop("json") else TerminalReporter(reword=str)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     debug = options.pop("debug")
+    if options["function"] in _WHOLE_CITY:
+        from opencity.resources import keep_freed_memory
+
+        keep_freed_memory()
     try:
         with watching(reporter) as watch:
             result = getattr(opencity, options.pop("function"))(**options, reporter=reporter)

@@ -1,18 +1,16 @@
 """`python -m opencity.live` answers JSON lines on its pipes until they close, or until it is idle."""
 
 import argparse
-import ctypes
 import os
-import platform
 from collections.abc import Iterator
 
 from opencity.io.proj_data import own_proj_data
 from opencity.live.server import Server
 from opencity.reporting import own_standard_output
-from opencity.resources import one_blas_thread
+from opencity.resources import one_blas_thread, stay_small
 
 _IDLE_SECONDS = 600
-_M_ARENA_MAX = -8
+_THREADS = 4
 
 
 def main() -> None:
@@ -21,7 +19,7 @@ def main() -> None:
         "--idle", type=float, default=_IDLE_SECONDS, metavar="SECONDS", help="End after so long unasked."
     )
     idle = parser.parse_args().idle
-    _share_one_heap()
+    stay_small(_THREADS)
     server = Server(_lines(_own_standard_input()), own_standard_output())
     with own_proj_data():
         from opencity.live.operations import Operations
@@ -29,12 +27,6 @@ def main() -> None:
         with one_blas_thread():
             server.run(Operations(), idle)
     os._exit(0)  # Python would wait for the threads that read the pipe and make the overview.
-
-
-def _share_one_heap() -> None:
-    """glibc gives each thread a heap of its own, so what one has freed would be lost to the others."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _own_standard_input() -> int:
