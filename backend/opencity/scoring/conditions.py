@@ -9,7 +9,6 @@ import numpy as np
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
 from opencity.options.table.asking import CONDITIONS
-from opencity.scoring.heights import Heights, has_heights
 
 _METRES = {"m": 1, "ft": 0.3048}
 _CONDITION = re.compile(
@@ -61,6 +60,8 @@ class Conditions:
 
     def check_cloud(self, cloud: StoredCloud) -> None:
         """Refuse a cloud that could only ever answer with nothing, or with everything."""
+        from opencity.scoring.heights import has_heights  # Its filters take a tenth of a second to import.
+
         if self and not has_heights(cloud):
             cause = f"it has no heights, so it cannot tell what is {self.words[0]}"
             remedy = "Leave the condition out, or build from a mesh, or from an orthophoto with --surface."
@@ -70,6 +71,8 @@ class Conditions:
         """Return the function that says which of the cloud's positions (n, 3) pass, if any can fail."""
         if not self:
             return None
+        from opencity.scoring.heights import Heights
+
         heights = Heights.of(cloud)
 
         def passes(positions: np.ndarray) -> np.ndarray:

@@ -3,6 +3,8 @@
 import math
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 from rasterio.windows import Window
@@ -41,7 +43,8 @@ def ranking_raster(
         low, high = ramp_ends(ranks.value_at, anchor)
         return ramp_style(low, high, legend or ("less like", "more like"))
 
-    return means.raster([band, "percentile", "views"], read, tags, style, reporter, is_thread_safe=True)
+    raster = means.raster([band, "percentile", "views"], read, tags, style, reporter, is_thread_safe=True)
+    return replace(raster, compute=ranks.compute)
 
 
 def best_class(values: np.ndarray) -> np.ndarray:
@@ -71,7 +74,7 @@ class _Ranks:
 
     def __init__(self, means: CellMeans) -> None:
         self._means = means
-        self._percentiles: np.ndarray | None = None
+        self._percentiles = np.empty(0, np.float32)
         self._blocks: dict[Window, np.ndarray | Spooled] = {}
         self._spool = Spool()
         self._lock = threading.Lock()
@@ -92,22 +95,30 @@ class _Ranks:
         place = np.searchsorted(self._counted()[:_BINS], percentile)
         return self._means.lowest + self._step * float(place)
 
-    def _counted(self) -> np.ndarray:
-        """Return each bin's percentile, and then NaN."""
-
-        def count(window: Window) -> tuple[Window, np.ndarray, np.ndarray]:
-            cells = self._read(window)
-            return window, cells, np.bincount(self._bins(cells[0]).ravel(), minlength=_BINS + 1)[:_BINS]
-
+    def compute(self, reporter: Reporter) -> list[Window]:
+        """Score and count all cells, and return the blocks that may hold data."""
         with self._lock:
-            if self._percentiles is None:
+            if not len(self._percentiles):
+                scoring, counting = reporter.split(9, 1)
+                windows = counting.track(self._means.compute(scoring), "Ranking")
                 counts = np.zeros(_BINS)
-                for window, cells, own in bounded_thread_map(count, self._means.compute(Reporter())):
-                    self._blocks[window] = self._spool.keep(cells)
-                    counts += own
+                with closing(bounded_thread_map(self._with_counts, windows)) as counted:
+                    for window, cells, own in counted:
+                        self._blocks[window] = self._spool.keep(cells)
+                        counts += own
                 percentiles = 100 * (counts.cumsum() - counts / 2) / counts.sum()
                 self._percentiles = np.append(percentiles, np.nan).astype(np.float32)
-            return self._percentiles
+            return list(self._blocks)
+
+    def _counted(self) -> np.ndarray:
+        """Return each bin's percentile, and then NaN."""
+        if not len(self._percentiles):
+            self.compute(Reporter())
+        return self._percentiles
+
+    def _with_counts(self, window: Window) -> tuple[Window, np.ndarray, np.ndarray]:
+        cells = self._read(window)
+        return window, cells, np.bincount(self._bins(cells[0]).ravel(), minlength=_BINS + 1)[:_BINS]
 
     def _read(self, window: Window) -> np.ndarray:
         (values,), views = self._means.read(window)
