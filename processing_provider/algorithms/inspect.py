@@ -24,6 +24,7 @@ def number_titles() -> dict[str, str]:
         "LATITUDE": tr("Latitude"),
         "SQUARE_KM": tr("Area in km²"),
         "MINUTES": tr("Minutes to build"),
+        "DRAFT_MINUTES": tr("Minutes until its draft"),
         "MEGABYTES": tr("Size of the cloud in MB"),
     }
 
