@@ -140,6 +140,8 @@ class BuildOffer(QFrame):
                 size=number_text(found["MEGABYTES"]),
             )
         ]
+        if found["MINUTES"] >= 1:
+            sentences.append(tr("Its draft takes {}.").format(_time_text(found["DRAFT_MINUTES"])))
         if requests := found.get("REQUESTS"):
             terms = tr("That is {} requests to the provider, whose terms must allow analysis.")
             sentences.append(terms.format(number_text(requests)))

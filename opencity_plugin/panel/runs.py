@@ -19,6 +19,7 @@ from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 from qgis.PyQt.QtWidgets import QProgressBar, QWidget
 
+from ..dialogs import load_results
 from ..translation import tr
 from .widgets import box, column, hint, row, tool_button
 from .workspace import Workspace
@@ -102,8 +103,6 @@ class Run(QObject):
         QgsGui.processingRecentAlgorithmLog().push(self.algorithm.id())
 
     def _finish(self, is_done: bool, outputs: Outputs) -> None:
-        from processing.gui.Postprocessing import handleAlgorithmResults
-
         _running.discard(self)
         if self._entry:
             number, details = self._entry
@@ -115,7 +114,7 @@ class Run(QObject):
             self.failed.emit("\n".join(self.feedback.errors))
         else:
             if self._load:
-                handleAlgorithmResults(self.algorithm, self.context, self.feedback, self.parameters)
+                load_results(self.algorithm, self.context, self.feedback, self.parameters)
             self.succeeded.emit(outputs)
 
 

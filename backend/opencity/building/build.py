@@ -194,9 +194,11 @@ def _announce(
         reporter.info("The footprints are kept, and are encoded once the build is run without --draft.")
     if recipe.estimate and not (job.cloud / job.manifest.data / "views").exists():
         ahead = recipe.estimate(source, shapely.from_wkb(job.manifest.area))
-        share = course.share if course.ends_as_draft else 1
-        megabytes = ahead.megabytes * share
-        reporter.info(f"About {ahead.seconds * share / 60:.1f} min on this CPU, and {megabytes:,.0f} MB.")
+        seconds = ahead.draft_seconds if course.ends_as_draft else ahead.seconds
+        megabytes = ahead.megabytes * seconds / ahead.seconds
+        reporter.info(f"About {seconds / 60:.1f} min on this CPU, and {megabytes:,.0f} MB.")
+        if course.goes_draft_first(tiles):
+            reporter.info(f"Its draft can be searched after about {ahead.draft_seconds / 60:.1f} min.")
         if (free := shutil.disk_usage(job.cloud).free / 1e6) < megabytes:
             cause = f"the cloud needs about {megabytes:,.0f} MB, and {free:,.0f} MB are free"
             raise OpenCityError(
