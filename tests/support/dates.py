@@ -1,4 +1,4 @@
-"""A hamlet on two dates, in the stand-in encoder's colours: red roofs, green trees and blue pools on yellow."""
+"""A hamlet on two dates, in colours that the stand-in encoder knows: red roofs, green trees, blue pools."""
 
 import geopandas as gpd
 import numpy as np

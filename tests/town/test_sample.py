@@ -2,11 +2,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 import shapely
 
 from opencity import OpenCityError, sample
 from opencity.reporting import Reporter
 from opencity.sources.model import SourceOptions
+from opencity.town.later import SHIFT
 from opencity.views.blanks import open_source
 
 pytestmark = pytest.mark.slow
@@ -42,10 +44,21 @@ def test_the_registers_have_gaps_and_leading_zeros(town):
     assert census["buildings"].sum() == len(buildings)
 
 
+def test_the_later_flight_is_shifted_and_differs_in_three_registered_buildings(town):
+    buildings = gpd.read_file(town.buildings)
+    corners = buildings.bounds[["minx", "miny"]].to_numpy() + 1 + np.array(SHIFT[:2])
+    with rasterio.open(town.later_surface) as surface, rasterio.open(town.later_photo) as photo:
+        assert photo.bounds == surface.bounds == pytest.approx((550001.2, 5799999.2, 550301.2, 5800299.2))
+        heights = np.concatenate(list(surface.sample(corners))) - 50 - SHIFT[2]
+    floors = np.floor(heights / 3) - buildings["floors"]
+    assert (heights == 0).sum() == 2
+    assert floors[heights > 0].value_counts().to_dict() == {0: len(buildings) - 3, 2: 1}
+
+
 def test_the_seed_alone_decides_and_an_earlier_town_may_be_replaced(town, tmp_path):
     assert sample(tmp_path, seed=1, reporter=Reporter()).mesh.read_bytes() != town.mesh.read_bytes()
     again = sample(tmp_path, reporter=Reporter())
-    for name in ("town.obj", "town_above.jpg", "town_walls.jpg", "population.csv"):
+    for name in ("town.obj", "town_above.jpg", "town_walls.jpg", "later.tif", "population.csv"):
         assert again.mesh.with_name(name).read_bytes() == town.mesh.with_name(name).read_bytes()
 
 

@@ -8,7 +8,7 @@ import shapely
 from scipy import ndimage
 from scipy.special import expit
 
-from opencity.analysis.change.edges import likeness, picture_edges, shared_edges, shifts_between
+from opencity.analysis.change.edges import MOST_SHIFT, likeness, picture_edges, shared_edges, shifts_between
 from opencity.analysis.change.flight import Block, Cells, blocks_over, in_blocks
 from opencity.analysis.change.patches import Patches, find_patches, joined, without_slivers
 from opencity.analysis.change.subjects import Subject, Thing
@@ -24,6 +24,7 @@ _MOVED_METRES = 1.5
 _WEIGHTS = {"bias": -3, "after": 1, "before": -1, "likeness": -8, "size": 1, "moved": 6}
 """They give the log odds of a change from a patch's means."""
 _USUAL_M2 = 100
+_LEAST_ALIKE = 0.12
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class _Compared:
     cells: int
     shift: float
     """This is the sum over those cells of the metres between the dates."""
+    edges: np.ndarray
+    """These are their sums of `shared_edges`."""
 
 
 def compare_flights(subject: Subject, area: shapely.Geometry, limits: Limits, reporter: Reporter) -> Changes:
@@ -50,6 +53,11 @@ def compare_flights(subject: Subject, area: shapely.Geometry, limits: Limits, re
         rows.append(Rows(patches.smoothed(), _confidence(subject, patches), {**columns, **rise}))
     cells = sum(block.cells for block in found)
     shift = sum(block.shift for block in found) / max(cells, 1)
+    if cells and likeness(np.sum([block.edges for block in found], axis=0))[0] < _LEAST_ALIKE:
+        reporter.warn(
+            "The two flights have hardly an edge in common. Unless nearly all was rebuilt, they lie over "
+            f"{MOST_SHIFT - 1} m apart, and most of these changes are false. Check that the images line up."
+        )
     return Changes(change_table(rows, grid, limits), subject.title, cells, shift, bool(subject.standing))
 
 
@@ -85,7 +93,9 @@ def _compare(subject: Subject, limits: Limits, block: Block) -> _Compared:
         sureness = subject.sureness(before if kind else after)
         patches.append(find_patches(block, mask, layers | leads, sureness, is_wanted))
     shifts = np.hypot(*(places - np.indices(seen.shape))) * seen
-    return _Compared(patches, int(seen[block.inside].sum()), float(shifts[block.inside].sum()))
+    own = seen[block.inside]
+    edges = layers["edges"][:, *block.inside][:, own].sum(axis=1, dtype=float)
+    return _Compared(patches, int(own.sum()), float(shifts[block.inside].sum()), edges)
 
 
 def _rise(before: Cells, after: Cells, seen: np.ndarray) -> np.ndarray:
