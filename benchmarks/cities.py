@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pyproj
-from benchmarks.measure import SCENES
+from benchmarks.measure import BASELINE, SCENES, WORK, cloud_path, run, scene_cloud
 
 import opencity
 from opencity.cloud.links import STEPS_A_METRE
-from opencity.cloud.manifest import write_manifest
+from opencity.cloud.manifest import MANIFEST, write_manifest
 from opencity.geometry import Box
 from opencity.io.arrays import save_arrays
 from opencity.sources.model import SourceOptions
@@ -68,6 +68,17 @@ def tiled_cloud(original: Path, target: Path, square_km: float) -> float:
             save_arrays(path, arrays)
     write_manifest(target, replace(manifest, chunks=entries))
     return sum(entry.square_metres for entry in entries) / 1e6
+
+
+def city_cloud(baseline: bool = False) -> Path:
+    """25 km² of copies of Wuhan's cloud, kept for later runs: with today's views, or those of `BASELINE`."""
+    city = WORK / f"{BASELINE}-clouds" / "city.opencity" if baseline else cloud_path("city")
+    if not (city / MANIFEST).exists():
+        wuhan = city.with_name("wuhan.opencity") if baseline else scene_cloud("wuhan")
+        if baseline:
+            run(["build", *SCENES["wuhan"], "-o", wuhan], baseline=True)
+        tiled_cloud(wuhan, city, 25)
+    return city
 
 
 def _offsets(box: Box, copies: int) -> np.ndarray:
