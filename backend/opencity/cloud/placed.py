@@ -1,6 +1,6 @@
 """A layer's features on one or several clouds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 
 import numpy as np
@@ -39,10 +39,18 @@ class PlacedLayer:
         first = self.clouds[0]
         return self.layer.apart_from(first.path, first.frame.crs, first.box.in_crs(first.frame))
 
-    def keep(self, pooling: Pooling, reporter: Reporter) -> None:
-        """Read all rows now, if they fit in memory, so that learning and predicting share one pass."""
-        if len(rows := np.flatnonzero(self.near)) <= MAX_KEPT:
+    def keep(self, pooling: Pooling, reporter: Reporter, length: float = 1) -> None:
+        """Read all rows now, if they fit in memory, so that learning and predicting share one pass.
+
+        Each is as long as `length` embeddings.
+        """
+        if len(rows := np.flatnonzero(self.near)) * length <= MAX_KEPT:
             self._kept = list(self.pool(pooling, rows, reporter))
+
+    def narrow(self, function: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Keep only the columns that `function` gives of the rows that are kept."""
+        if self._kept is not None:
+            self._kept = [found._replace(embeddings=function(found.embeddings)) for found in self._kept]
 
     def pool(self, pooling: Pooling, rows: np.ndarray, reporter: Reporter) -> Iterator[Pooled]:
         """Yield the embeddings of `rows`; a later answer for a row replaces an earlier.

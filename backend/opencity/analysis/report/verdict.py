@@ -6,6 +6,14 @@ from typing import Any
 from opencity.io.html import readable
 
 _BASELINES = {"dummy": "Giving every place the same guess", "coordinates": "Copying the nearest labels"}
+_INPUTS = {
+    "image": "each feature's own image",
+    "surroundings": "the surroundings",
+    "covers": "shares of land cover",
+    "height": "height",
+    "size": "size",
+    "phrases": "the scores of phrases",
+}
 _COVERAGE_BAND = 0.85, 0.95
 _OVERCONFIDENT = 0.1
 _FEW_LABELS = 50
@@ -50,6 +58,8 @@ def verdict(report: Mapping[str, Any]) -> list[str]:
         if report["more_labels_help"]
         else "The learning curve gives no sign that more labels of this kind would help."
     )
+    if len(report.get("inputs_tried", ())) > 1:
+        lines.append(_choice_of_inputs(report))
     return lines
 
 
@@ -60,6 +70,11 @@ def cautions(report: Mapping[str, Any]) -> list[str]:
     if report["saved_model"]:
         lines.append(
             "The figures come from where this model was trained. Another city or survey may fare worse."
+        )
+    if report.get("ignores_size"):
+        lines.append(
+            "The model learnt from sizes, but these features are of another size than the labelled ones. "
+            "Their sizes are ignored, so expect a greater error."
         )
     if report["unfamiliar"] > _MANY_UNFAMILIAR * report["covered"]:
         lines.append(f"{report['unfamiliar']:,} features look unlike anything that was learnt from.")
@@ -78,6 +93,17 @@ def cautions(report: Mapping[str, Any]) -> list[str]:
     if rare := [name for name, count in report["classes"].items() if count < _RARE_CLASS]:
         lines.append(f"These categories have fewer than {_RARE_CLASS} labels: {', '.join(rare)}.")
     return lines
+
+
+def _choice_of_inputs(report: Mapping[str, Any]) -> str:
+    chosen = [_INPUTS[name] for name in report["inputs"]]
+    others = [_INPUTS[name] for name in report["inputs_tried"] if name not in report["inputs"]]
+    rest = f" It also tried {_listed(others)}." if others else ""
+    return f"Validation chose to learn from {_listed(chosen)}.{rest}"
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _figure(found: Mapping[str, Any]) -> str:
