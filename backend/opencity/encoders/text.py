@@ -6,6 +6,7 @@ import json
 import string
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,11 @@ from opencity.encoders.converted import converted
 from opencity.encoders.models import TOKENIZER_CONFIG, Model, read_config
 from opencity.encoders.tokenizer import tokenizer_for
 from opencity.errors import OpenCityError
-from opencity.io.arrays import is_whole, load_arrays, save_arrays
+from opencity.io.arrays import load_arrays, save_arrays
 from opencity.reporting import Reporter
 
 _MOST_ENGLISH_PIECES = 100_000
+_LARGE_MATRIX = 200_000
 _NO_PUNCTUATION = str.maketrans("_", " ", string.punctuation.replace("_", ""))
 _running = threading.Lock()
 """A compiled model answers one call at a time."""
@@ -32,9 +34,10 @@ def embed_prompts(model: Model, prompts: Sequence[str], reporter: Reporter | Non
     config = read_config(folder)["model_cfg"]["text_cfg"]
     texts = [_cleaned(prompt, config.get("tokenizer_kwargs", {}).get("clean")) for prompt in prompts]
     paths = {text: folder / f"prompt-{hashlib.sha256(text.encode()).hexdigest()[:32]}.npz" for text in texts}
-    vectors = {
-        text: load_arrays(path, ["vector"])["vector"] for text, path in paths.items() if is_whole(path)
-    }
+    vectors = {}
+    for text, path in paths.items():
+        with suppress(OpenCityError):  # One that is missing or damaged is made again.
+            vectors[text] = load_arrays(path, ["vector"])["vector"]
     if new := [text for text in paths if text not in vectors]:
         for text, vector in zip(new, _embed(folder, new, config), strict=True):
             vectors[text] = vector
@@ -78,18 +81,51 @@ def _embed(folder: Path, texts: list[str], config: dict[str, Any]) -> list[np.nd
     table = np.load(folder / "table.npy", mmap_mode="r")
     with _running:
         tower = _tower(folder)
-        vectors = [tower([row[None], table[row][None].astype(np.float32)])[0][0] for row in numbers]
+        vectors = [tower(row, table[row].astype(np.float32)) for row in numbers]
     return [vector / np.linalg.norm(vector) for vector in vectors]
 
 
-@lru_cache(1)
-def _tower(folder: Path) -> Any:
-    """It stays loaded, so its file is read and not mapped: Windows could not replace a mapped one."""
-    from opencity.encoders.runtime import openvino
+class _Tower:
+    """The text model. It stays loaded, so its file is read and not mapped: Windows could not replace that.
 
-    core = openvino.Core()
-    core.set_property({"ENABLE_MMAP": False})
-    return core.compile_model(folder / "graph.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    OpenVINO would unpack the weights to single precision as it compiles, which takes longer than a phrase
+    does, and 340 MB more. As inputs of unknown length, they are unpacked one at a time when they are used.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        from opencity.encoders.runtime import openvino
+
+        core = openvino.Core()
+        self._weights = openvino.Tensor(np.fromfile(folder / "graph.bin", np.uint8), shared_memory=True)
+        graph = core.read_model((folder / "graph.xml").read_bytes(), self._weights)
+        first = len(graph.inputs)
+        self._matrices = list(filter(_is_large_matrix, graph.get_ordered_ops()))
+        graph.add_parameters([_as_input(matrix, openvino.opset13) for matrix in self._matrices])
+        graph.validate_nodes_and_infer_types()
+        compiled = core.compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        self._request = compiled.create_infer_request()
+        for number, matrix in enumerate(self._matrices, first):
+            self._request.set_input_tensor(number, matrix.get_tensor_view())
+
+    def __call__(self, numbers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return the embedding of one text, from its word pieces' `numbers` and their `rows` of the table."""
+        return self._request.infer([numbers[None], rows[None]])[0][0]
+
+
+_tower = lru_cache(1)(_Tower)
+
+
+def _is_large_matrix(node: Any) -> bool:
+    return node.get_type_name() == "Constant" and len(node.shape) == 2 and np.prod(node.shape) > _LARGE_MATRIX
+
+
+def _as_input(matrix: Any, ops: Any) -> Any:
+    """Return a new input of the graph, which takes the place of the constant `matrix`."""
+    given = ops.parameter([-1, matrix.shape[1]], matrix.get_element_type())
+    unpacked = ops.reshape(ops.convert(given, "f32"), list(matrix.shape), False).output(0)
+    for user in matrix.output(0).get_target_inputs():
+        user.replace_source_output(unpacked)
+    return given
 
 
 def _tokenize(folder: Path, texts: list[str], config: dict[str, Any]) -> np.ndarray:
