@@ -3,15 +3,12 @@
 Shapes are single parts in a band's cell space.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import shapely
-from exactextract import exact_extract
-from exactextract.feature import Feature, FeatureSource
-from exactextract.raster import NumPyRasterSource
 from rasterio.windows import Window
 
 _SLIVER = 1e-6
@@ -39,11 +36,9 @@ def cover(parts: np.ndarray, window: Window, aspect: float = 1) -> Cover:
     for dimension, method in enumerate(methods):
         chosen = np.flatnonzero(dimensions == dimension)
         local = shapely.transform(parts[chosen], lambda xy: xy - (window.col_off, window.row_off))
-        index, xy, weights = method(local, window.width, window.height)
-        least = _SLIVER * np.minimum(full_weights(local, aspect), 1)[index]
-        inside = ((xy >= 0) & (xy < (window.width, window.height))).all(axis=1) & (weights > least)
-        columns, rows = xy[inside].astype(int).T
-        found.append((chosen[index[inside]], rows, columns, weights[inside]))
+        index, rows, columns, weights = method(local, window.width, window.height)
+        kept = weights > (_SLIVER * np.minimum(full_weights(local, aspect), 1))[index]
+        found.append((chosen[index[kept]], rows[kept], columns[kept], weights[kept]))
     return Cover(*map(np.concatenate, zip(*found, strict=True)))
 
 
@@ -55,11 +50,26 @@ def full_weights(parts: np.ndarray, aspect: float = 1) -> np.ndarray:
 
 
 def _points(points: np.ndarray, width: int, height: int) -> tuple[np.ndarray, ...]:
-    return np.arange(len(points)), shapely.get_coordinates(points), np.ones(len(points))
+    return _in_cells(
+        np.arange(len(points)), shapely.get_coordinates(points), np.ones(len(points)), width, height
+    )
 
 
 def _lines(lines: np.ndarray, width: int, height: int, aspect: float) -> tuple[np.ndarray, ...]:
-    """Cut each segment where it crosses the grid. exactextract misses lines that run along an axis."""
+    index, middles, steps = _pieces(lines, width, height)
+    return _in_cells(index, middles, np.hypot(*(steps * (1, aspect)).T), width, height)
+
+
+def _in_cells(
+    index: np.ndarray, xy: np.ndarray, weights: np.ndarray, width: int, height: int
+) -> tuple[np.ndarray, ...]:
+    inside = ((xy >= 0) & (xy < (width, height))).all(axis=1)
+    columns, rows = xy[inside].astype(int).T
+    return index[inside], rows, columns, weights[inside]
+
+
+def _pieces(lines: np.ndarray, width: int, height: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cut each segment where it crosses the grid. Return each piece's line, its middle and its step."""
     xy, index = shapely.get_coordinates(lines, return_index=True)
     joined = index[:-1] == index[1:]
     start = xy[:-1][joined]
@@ -68,15 +78,15 @@ def _lines(lines: np.ndarray, width: int, height: int, aspect: float) -> tuple[n
     ends = np.tile(np.arange(len(start)), 2), np.repeat([0.0, 1.0], len(start))
     crossings = (_crossings(start[:, axis], step[:, axis], size) for axis, size in enumerate((width, height)))
     segment, along = map(np.concatenate, zip(ends, *crossings, strict=True))
-    order = np.lexsort((along, segment))
+    order = np.argsort(segment + 1j * along, kind="stable")  # This merges sorted runs, unlike lexsort.
     segment = segment[order]
     along = along[order]
     piece = np.flatnonzero(segment[:-1] == segment[1:])
     segment = segment[piece]
-    first = along[piece]
-    last = along[piece + 1]
-    middles = start[segment] + step[segment] * ((first + last) / 2)[:, None]
-    return index[segment], middles, (last - first) * np.hypot(*(step[segment] * (1, aspect)).T)
+    first = along[piece, None]
+    last = along[piece + 1, None]
+    step = step.take(segment, axis=0)
+    return index[segment], start.take(segment, axis=0) + step * ((first + last) / 2), step * (last - first)
 
 
 def _crossings(start: np.ndarray, step: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -92,39 +102,33 @@ def _crossings(start: np.ndarray, step: np.ndarray, size: int) -> tuple[np.ndarr
 
 
 def _polygons(polygons: np.ndarray, width: int, height: int) -> tuple[np.ndarray, ...]:
-    grid = NumPyRasterSource(np.zeros((height, width), np.int8), 0, 0, width, height)
-    found = [one["properties"] for one in exact_extract(grid, _Shapes(polygons), ["cell_id", "coverage"])]
-    cells = np.concatenate([[], *(one["cell_id"] for one in found)]).astype(int)
-    index = np.repeat(np.arange(len(found)), [len(one["cell_id"]) for one in found])
-    # exactextract numbers its rows from the greatest y.
-    xy = np.column_stack([cells % width, height - 1 - cells // width])
-    return index, xy, np.concatenate([[], *(one["coverage"] for one in found)])
+    """Add up the signed area to the right of each piece of the outline, in the cells of each polygon's box.
 
-
-class _Shape(Feature):
-    def __init__(self, wkb: bytes) -> None:
-        super().__init__()
-        self._wkb = wkb
-
-    def geometry(self) -> bytes:
-        return self._wkb
-
-    def fields(self) -> list[str]:
-        return []
-
-
-class _Shapes(FeatureSource):
-    """Hands polygons over as WKB; exactextract's own GeoPandas source goes through GeoJSON text."""
-
-    def __init__(self, polygons: np.ndarray) -> None:
-        super().__init__()
-        self._polygons = polygons
-
-    def __iter__(self) -> Iterator[_Shape]:
-        return map(_Shape, shapely.to_wkb(self._polygons))
-
-    def count(self) -> int:
-        return len(self._polygons)
-
-    def srs_wkt(self) -> None:
-        return None
+    A piece covers a part of its own cell, and all the cells after it in its row. So two differences stand for
+    it, and one running sum gives the areas: the pieces of a row cancel out by its end.
+    """
+    rings, owners = shapely.get_rings(shapely.orient_polygons(polygons, exterior_cw=True), return_index=True)
+    ring, middles, steps = _pieces(rings, width, height)
+    on_rows = np.flatnonzero((middles[:, 1] >= 0) & (middles[:, 1] < height))
+    owner = owners[ring[on_rows]]
+    x = middles[on_rows, 0].clip(0, width)
+    rises = steps[on_rows, 1]
+    left, top, right, bottom = np.floor(shapely.bounds(polygons).clip(0, (width, height) * 2)).astype(int).T
+    widths = right - left + 2
+    sizes = widths * (bottom - top + 1)
+    starts = sizes.cumsum() - sizes
+    columns = x.astype(int).clip(left[owner], right[owner])
+    rows = middles[on_rows, 1].astype(int).clip(top[owner], bottom[owner])
+    places = (starts - top * widths - left)[owner] + rows * widths[owner] + columns
+    beyond = rises * (x - columns)
+    differences = np.bincount(np.append(places, places + 1), np.append(rises - beyond, beyond), sizes.sum())
+    areas = differences.cumsum()
+    areas -= (areas[starts] - differences[starts]).repeat(sizes)  # What the others left over would swamp a tiny one.
+    covered = np.flatnonzero(areas > _SLIVER * np.minimum(shapely.area(polygons), 1).repeat(sizes))
+    counts = np.diff(covered.searchsorted(starts), append=len(covered))
+    rows, columns = np.divmod(covered - starts.repeat(counts), widths.repeat(counts))
+    rows += top.repeat(counts)
+    columns += left.repeat(counts)
+    index = np.arange(len(polygons)).repeat(counts)
+    inside = (rows < height) & (columns < width)
+    return index[inside], rows[inside], columns[inside], areas[covered[inside]]
