@@ -52,7 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
         # Options that are left out are not passed on, so the function's defaults are the only ones.
         own = subparsers.add_parser(
             name.replace("_", "-"),
-            help=command.summary,
+            help=command.summary.replace("%", "%%"),
             description=command.summary,
             argument_default=argparse.SUPPRESS,
         )
