@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,19 @@ from sklearn.preprocessing import StandardScaler
 
 from opencity import OpenCityError
 from opencity.analysis.labels.values import Labels
-from opencity.analysis.learning.models import Learner, fit_linear, learners, nearest
+from opencity.analysis.learning.design import Design
+from opencity.analysis.learning.inputs import INPUTS, Inputs
+from opencity.analysis.learning.learners import NEAREST, Candidates, Learner, candidates
+from opencity.analysis.learning.models import (
+    fit_dummy,
+    fit_logistic,
+    fit_neighbours,
+    fit_ridge,
+    fit_roots,
+    nearest,
+)
 from opencity.analysis.learning.trained import load_model
+from opencity.analysis.learning.trees import fit_trees, tree_settings
 from opencity.analysis.learning.uncertainty import AreaOfApplicability, Interval
 from opencity.analysis.learning.validation import Samples, cv_summary, gaps, validate
 from opencity.analysis.report.verdict import cautions, verdict
@@ -35,8 +47,19 @@ def test_ridge_agrees_with_scikit_learn(rows):
     rng = np.random.default_rng(0)
     features, values = rng.normal(3, 2, (rows, 20)), rng.normal(1900, 50, rows)
     expected = make_pipeline(StandardScaler(), Ridge(10)).fit(features, values).predict(features)
-    np.testing.assert_allclose(fit_linear(features, Labels(values), 10)(features)[:, 0], expected, atol=1e-3)
-    assert set(fit_linear(features, Labels(values), 10)(1e6 * features)[:, 0]) <= {values.min(), values.max()}
+    columns = Design(features, Inputs(20)).linear(Inputs(20), False, 10)
+    model = columns.unfolded(fit_ridge(columns[np.arange(rows)], Labels(values), 10))
+    np.testing.assert_allclose(model(features)[:, 0], expected, atol=1e-3)
+    assert set(model(1e6 * features)[:, 0]) <= {values.min(), values.max()}
+
+
+def test_a_model_of_roots_follows_a_square_and_keeps_the_labels_sum():
+    rng = np.random.default_rng(0)
+    features = np.linspace(0, 10, 200)[:, None]
+    exact = 7 + features[:, 0] ** 2
+    np.testing.assert_allclose(fit_roots(features, Labels(exact), 1e-6)(features)[:, 0], exact, rtol=1e-5)
+    noisy = exact * rng.lognormal(0, 0.7, 200)
+    assert fit_roots(features, Labels(noisy), 100)(features).sum() == pytest.approx(noisy.sum())
 
 
 @given(st.integers(0, 10**6), st.integers(1, 30), st.sampled_from([3, 40]))
@@ -50,7 +73,7 @@ def test_nearest_agrees_with_every_distance_worked_out(seed, rows, columns):
 
 
 def test_knn_is_the_plain_mean_of_five():
-    model = learners("knn")[0].fit(np.arange(8.0)[:, None], Labels(np.arange(8.0) ** 2))
+    model = fit_neighbours(np.arange(8.0)[:, None], Labels(np.arange(8.0) ** 2))
     assert model(np.array([[0.0], [6.9]]))[:, 0].tolist() == [30 / 5, 135 / 5]
 
 
@@ -58,10 +81,10 @@ def test_knn_is_the_plain_mean_of_five():
 def test_a_class_missing_from_training_gets_no_probability(present):
     values = np.repeat(present, 20).astype(float)
     features = np.eye(4)[values.astype(int)]
-    for learner in [*learners("auto")[1:], *learners("dummy")]:
-        probabilities = learner.fit(features, Labels(values, tuple("abcd")))(features)
+    for fit in partial(fit_logistic, penalty=10), partial(fit_ridge, penalty=10), fit_neighbours, fit_dummy:
+        probabilities = fit(features, Labels(values, tuple("abcd")))(features)
         np.testing.assert_allclose(probabilities[:, present].sum(axis=1), 1)
-        assert learner.name == "dummy" or (probabilities.argmax(axis=1) == values).all()
+        assert fit is fit_dummy or (probabilities.argmax(axis=1) == values).all()
 
 
 def test_stored_trees_give_lightgbms_expected_value_and_it_never_enters_this_process(tmp_path):
@@ -72,12 +95,12 @@ def test_stored_trees_give_lightgbms_expected_value_and_it_never_enters_this_pro
     np.savez(tmp_path / "in.npz", features=features, bins=bins)
     script = (
         "import lightgbm, numpy as np; f, b = np.load('in.npz').values();"
-        "model = lightgbm.LGBMClassifier(verbosity=-1, n_jobs=1).fit(f, b);"
+        f"model = lightgbm.LGBMClassifier(verbosity=-1, n_jobs=1, **{tree_settings(4)}).fit(f, b);"
         "np.save('out.npy', model.predict_proba(f[:, ::-1]))"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     expected = np.load(tmp_path / "out.npy") @ np.sort(values).reshape(5, 60).mean(axis=1)
-    model = learners("lightgbm")[0].fit(features, Labels(values))
+    model = fit_trees(features, Labels(values))
     np.testing.assert_allclose(model(features[:, ::-1])[:, 0], expected, rtol=1e-4)
     assert "lightgbm" not in sys.modules
 
@@ -110,9 +133,12 @@ def smooth(xy, count, rng):
     return np.exp(-((xy[:, None] - knots) ** 2).sum(axis=2) / 45**2) @ rng.standard_normal((400, count))
 
 
-def study(features, values, xy, candidates=None, seed=0):
-    samples = Samples.clustered(features, Labels(values), np.pad(xy, ((0, 0), (0, 1))), seed)
-    validation = validate(samples, candidates or learners("auto"), seed, Reporter())
+def study(features, values, xy, learners=None, classes=(), model="auto"):
+    """`features` are embeddings, or a design with further inputs."""
+    design = features if isinstance(features, Design) else Design(features, Inputs(features.shape[1]))
+    samples = Samples.clustered(design.embeddings, Labels(values, classes), np.pad(xy, ((0, 0), (0, 1))), 0)
+    offered = Candidates(learners) if learners else candidates(model, design, bool(classes))
+    validation = validate(samples, offered, 0, Reporter())
     return validation, cv_summary(validation) | {"saved_model": False, "covered": 0, "unfamiliar": 0}
 
 
@@ -144,21 +170,80 @@ def test_probabilities_that_promise_too_much_get_a_caution():
     sure = [Learner("sure", lambda *_: lambda rows: rows)]
     for guesses, cautioned in ((classes, False), (rng.permutation(classes), True)):
         samples = Samples.clustered(np.eye(2)[guesses], Labels(classes * 1.0, ("a", "b")), xy, 0)
-        report = cv_summary(validate(samples, sure, 0, Reporter()))
+        report = cv_summary(validate(samples, Candidates(sure), 0, Reporter()))
         report |= {"saved_model": False, "covered": 0, "unfamiliar": 0}
         assert any("probabilities are too high" in line for line in cautions(report)) == cautioned
         assert "100% sure on average" in verdict(report)[2]
 
 
-def test_a_districts_own_labels_never_shape_its_estimates_or_intervals():
+def random_design(count, rng, phrases=None):
+    inputs = Inputs(40, INPUTS, 50)
+    return Design(rng.standard_normal((count, inputs.width), np.float32), inputs, phrases)
+
+
+def test_a_districts_own_labels_never_shape_its_inputs_estimates_or_intervals():
     rng = np.random.default_rng(0)
-    xy, features = rng.uniform(0, 500, (100, 2)), rng.standard_normal((100, 5))
-    values = features[:, 0] + rng.standard_normal(100)
-    before = study(features, values, xy)[0].spatial[0]
-    values[before.test] = 1000 * features[before.test, 1]
-    after = study(features, values, xy)[0].spatial[0]
+    xy, design = rng.uniform(0, 500, (100, 2)), random_design(100, rng, np.eye(40)[:2])
+    values = design.rows[:, 0] + rng.standard_normal(100)
+    before = study(design, values, xy)[0].spatial[0]
+    values[before.test] = 1000 * design.inputs.part(design.rows, "heights")[before.test, 0]
+    after = study(design, values, xy)[0].spatial[0]
+    assert after.learner.inputs == before.learner.inputs
     np.testing.assert_array_equal(after.estimates["model"], before.estimates["model"])
     np.testing.assert_array_equal(after.half_widths, before.half_widths)
+
+
+@pytest.mark.parametrize(
+    ("part", "needed", "classes"),
+    [
+        ("covers", {"covers"}, ()),
+        ("heights", {"height"}, ("low", "high")),
+        ("sizes", {"size"}, ()),
+        ("views round", {"surroundings"}, ()),
+        ("heights round", {"surroundings", "height"}, ()),
+    ],
+)
+def test_validation_finds_the_input_that_holds_the_answer(part, needed, classes):
+    rng = np.random.default_rng(0)
+    design = random_design(200, rng)
+    values = design.inputs.part(design.rows, part)[:, 1] + 0.1 * rng.standard_normal(200)
+    values = 1.0 * (values > 0) if classes else values
+    validation, report = study(design, values, rng.uniform(0, 500, (200, 2)), classes=classes)
+    assert needed <= set(report["inputs"]) and len(report["inputs"]) <= len(needed) + 2
+    assert report["spatial"]["accuracy" if classes else "spearman"] > 0.85
+
+    learner = validation.learner
+    rows = design.inputs.narrowed(design.rows, learner.columns.inputs)
+    fitted = validation.samples.estimate(learner, np.arange(200), np.arange(200))
+    np.testing.assert_allclose(validation.samples.fit(learner)(rows), fitted, atol=1e-4)
+
+
+def test_trees_split_descriptors_and_apply_to_rows_of_the_inputs():
+    design = random_design(300, np.random.default_rng(0))
+    high = design.inputs.part(design.rows, "heights round")[:, 0] > 0
+    samples = Samples(design.embeddings, Labels(1.0 * high, ("low", "high")), None, np.zeros(300))
+    model = samples.fit(candidates("lightgbm", design, True).learners[1])
+    other = random_design(300, np.random.default_rng(1))
+    expected = other.inputs.part(other.rows, "heights round")[:, 0] > 0
+    assert (model(other.rows).argmax(axis=1) == expected).mean() > 0.95
+
+
+def test_a_phrase_carries_a_model_of_few_labels_and_a_wrong_one_is_dropped():
+    rng = np.random.default_rng(0)
+    xy, features = rng.uniform(0, 500, (20, 2)), rng.standard_normal((20, 200), np.float32)
+    right, wrong = rng.standard_normal((2, 1, 200))
+    values = features @ right[0] + rng.standard_normal(20)
+    helped, misled = (study(Design(features, Inputs(200), it), values, xy)[1] for it in (right, wrong))
+    assert helped["inputs"] == ["image", "phrases"] and helped["spatial"]["spearman"] > 0.85
+    assert misled["inputs"] == ["image"] and misled["spatial"]["spearman"] < 0.5
+
+
+def test_many_useless_inputs_do_not_flatter():
+    found = []
+    for rng in map(np.random.default_rng, range(4)):
+        design = random_design(40, rng, rng.standard_normal((3, 40)))
+        found.append(study(design, rng.standard_normal(40), rng.uniform(0, 500, (40, 2)))[1]["spatial"])
+    assert np.mean([it["spearman"] for it in found]) < 0.1 and not any(it["pictures_help"] for it in found)
 
 
 def test_choosing_among_many_useless_learners_does_not_flatter():
@@ -190,6 +275,7 @@ def test_models_saved_in_format_1_still_open(kind, expected):
     )
     np.testing.assert_allclose(predictor.predict(features), expected)
     assert predictor.applicability.excludes(features).tolist() == [False, True]
+    assert predictor.inputs == Inputs(2) and not predictor.of_buildings
     assert (predictor.encoding.method, predictor.pooling.levels) == ("fast", [1, 2, 3])
 
 
@@ -203,7 +289,7 @@ def test_models_saved_in_format_1_still_open(kind, expected):
             "not a whole saved",
         ),
         (lambda path: np.savez(path, header=np.array([{}])), "not a whole saved model"),
-        (lambda path: np.savez(path, header=np.frombuffer(b'{"opencity_model": 2}', "u1")), "newer format 2"),
+        (lambda path: np.savez(path, header=np.frombuffer(b'{"opencity_model": 3}', "u1")), "newer format 3"),
     ],
 )
 def test_what_is_no_model_is_refused(tmp_path, write, message):
@@ -237,7 +323,7 @@ def categories_study(count, signal, seed):
     positions = rng.uniform(0, 300, (count, 3)) * [1, 1, 0] + classes[:, None] * [150, 0, 0]
     features = rng.standard_normal((count, 8)) + signal * classes[:, None]
     samples = Samples.clustered(features, Labels(classes * 1.0, ("a", "b")), positions, seed)
-    report = cv_summary(validate(samples, learners("knn"), seed, Reporter()))
+    report = cv_summary(validate(samples, Candidates([NEAREST]), seed, Reporter()))
     return report | {"saved_model": False, "covered": 0, "unfamiliar": 0}
 
 
@@ -261,7 +347,7 @@ def test_few_labels_get_one_verdict_with_its_uncertainty_and_a_fair_baseline(cou
 def test_the_dummy_for_numbers_is_no_worse_than_chance():
     rng = np.random.default_rng(0)
     xy = rng.uniform(0, 500, (30, 2))
-    report = study(rng.standard_normal((30, 4)), xy[:, 0], xy, learners("knn"))[1]["spatial"]
+    report = study(rng.standard_normal((30, 4)), xy[:, 0], xy, [NEAREST])[1]["spatial"]
     assert report["dummy"]["spearman"] == 0
     assert report["dummy"]["mae"] == pytest.approx(np.abs(xy[:, 0] - np.median(xy[:, 0])).mean())
     assert report["mae_range"][0] < report["mae"] < report["mae_range"][1]

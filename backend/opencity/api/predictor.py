@@ -8,6 +8,7 @@ import geopandas as gpd
 
 from opencity.analysis.labels import LabelOptions
 from opencity.analysis.labels.reading import check_unused
+from opencity.analysis.learning.offer import TrainingConfig
 from opencity.analysis.learning.pairing import check_alike
 from opencity.analysis.learning.prediction import (
     FIELD_CELL_SIZE,
@@ -17,7 +18,7 @@ from opencity.analysis.learning.prediction import (
     prediction_report,
 )
 from opencity.analysis.learning.trained import TrainedModel, load_model, save_model
-from opencity.analysis.learning.training import Training, TrainingConfig, TrainingSet, train
+from opencity.analysis.learning.training import Training, TrainingSet, train
 from opencity.api.cloud import Cloud, CloudLike, open_cloud
 from opencity.api.entry import public
 from opencity.cloud.placed import PlacedLayer
@@ -32,7 +33,7 @@ from opencity.io.outputs import PathLike, check_output
 from opencity.io.raster import Raster
 from opencity.options.table import COMMANDS
 from opencity.options.table.layers import RADIUS, SEED
-from opencity.options.table.learning import LEARNER, PREDICTED_PREFIX, QUANTITY
+from opencity.options.table.learning import LEARNER, PREDICTED_PREFIX, QUANTITY, SURROUNDINGS
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.phrases import Phrases
 
@@ -57,12 +58,15 @@ class Predictor:
         language: str | None = None,
         quantity: str = QUANTITY.default,
         levels: Sequence[int] | None = None,
+        without: Sequence[str] = (),
+        surroundings: float = SURROUNDINGS.default,
         radius: float = RADIUS.default,
         seed: int = SEED.default,
         reporter: Reporter = PROGRESS_BAR,
     ) -> None:
         """Choose how to learn."""
-        self._config = TrainingConfig(model, Phrases.of(prompts, language), levels, radius, seed)
+        phrases = Phrases.of(prompts, language)
+        self._config = TrainingConfig(model, phrases, levels, radius, seed, without, surroundings)
         self._quantity = quantity
         self._reporter = reporter
         self._clouds: list[Cloud] = []
@@ -158,8 +162,10 @@ class Predictor:
         return with_columns(placed.layer, prefix, predictions.columns)
 
     @public("predict")
-    def predict_raster(self, cloud: CloudLike | None = None, *, cell_size: float | None = None) -> Raster:
-        """Return a raster with a prediction for every cell of `cloud`, by default that of `fit`.
+    def predict_raster(
+        self, cloud: CloudLike | None = None, *, cell_size: float | None = None, everywhere: bool = False
+    ) -> Raster:
+        """Return a raster with a prediction for each cell of `cloud`, by default that of `fit`.
 
         Example:
             >>> model.predict_raster().bands
@@ -168,7 +174,7 @@ class Predictor:
         check_sizes(self._model.support, self._model.field, None, cell_size or FIELD_CELL_SIZE)
         caveat = " ".join(self.validation["cautions"])
         return prediction_raster(
-            self._model, self._checked_clouds(cloud)[0], cell_size, caveat, self._reporter
+            self._model, self._checked_clouds(cloud)[0], cell_size, everywhere, caveat, self._reporter
         )
 
     def save(self, path: PathLike) -> Path:

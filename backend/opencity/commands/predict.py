@@ -7,9 +7,12 @@ from typing import Unpack
 
 from opencity.analysis.labels import LabelOptions
 from opencity.analysis.labels.reading import check_unused
+from opencity.analysis.learning.inputs import SIZE
+from opencity.analysis.learning.offer import TrainingConfig
 from opencity.analysis.learning.pairing import check_alike
 from opencity.analysis.learning.prediction import (
     FIELD_CELL_SIZE,
+    are_alike,
     check_sizes,
     predict_rows,
     prediction_raster,
@@ -17,7 +20,7 @@ from opencity.analysis.learning.prediction import (
 )
 from opencity.analysis.learning.trained import load_model
 from opencity.analysis.learning.trained import save_model as write_model
-from opencity.analysis.learning.training import TrainingConfig, TrainingSet, train
+from opencity.analysis.learning.training import TrainingSet, train
 from opencity.analysis.report.prediction import prediction_page
 from opencity.api.cloud import CloudLike, open_cloud
 from opencity.cloud.placed import PlacedLayer
@@ -29,7 +32,7 @@ from opencity.io.layers import read_layer
 from opencity.io.names import LayerLike
 from opencity.io.outputs import PathLike, as_path
 from opencity.options.table.layers import NEW_RASTER, RADIUS, SEED
-from opencity.options.table.learning import LEARNER, PREDICTED_PREFIX, QUANTITY
+from opencity.options.table.learning import LEARNER, PREDICTED_PREFIX, QUANTITY, SURROUNDINGS
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.phrases import Phrases
 
@@ -67,12 +70,15 @@ def predict(
     language: str | None = None,
     quantity: str = QUANTITY.default,
     levels: Sequence[int] | None = None,
+    without: Sequence[str] = (),
+    surroundings: float = SURROUNDINGS.default,
     radius: float = RADIUS.default,
     seed: int = SEED.default,
     save_model: PathLike | None = None,
     saved_model: PathLike | None = None,
     raster: PathLike | None = None,
     cell_size: float | None = None,
+    everywhere: bool = False,
     prefix: str = PREDICTED_PREFIX.default,
     report: PathLike | None = None,
     html: PathLike | None = None,
@@ -92,7 +98,7 @@ def predict(
     if not new_layer and raster:
         raise OpenCityError(raster, "the output is a raster already", "Name one raster.")
     new_raster = as_path(raster if new_layer else output)
-    config = TrainingConfig(model, Phrases.of(prompts, language), levels, radius, seed)
+    config = TrainingConfig(model, Phrases.of(prompts, language), levels, radius, seed, without, surroundings)
     _check_request(new_layer, vector, field, labels, area, saved_model)
     if not field:
         check_unused(reading)
@@ -126,6 +132,8 @@ def predict(
         check_sizes(known.support, known.field, placed, cells)
         if own_labels:
             known.layer.check_fields()
+        elif not are_alike(known.support, placed):
+            config = replace(config, without=[*without, SIZE])
         training = train(known, clouds, config, learning, keep=own_labels)
         trained = training.trained
         placed = training.placed if own_labels else placed
@@ -134,7 +142,7 @@ def predict(
     figures = prediction_report(trained, training, predictions)
     caveat = " ".join(figures["cautions"]) or None
     if new_raster:
-        prediction_raster(trained, clouds[0], cell_size, caveat, by_cell).write(new_raster)
+        prediction_raster(trained, clouds[0], cell_size, everywhere, caveat, by_cell).write(new_raster)
     writing.progress("Writing", 0)
     columns = None
     if predictions and new_layer:

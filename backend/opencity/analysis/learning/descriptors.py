@@ -10,13 +10,11 @@ from opencity.cloud.chunk import Chunk
 from opencity.cloud.pooling import Pooling
 from opencity.cloud.reader import StoredCloud
 from opencity.reporting import Reporter
-from opencity.scoring.classes import LAND_COVER, Legend
-from opencity.scoring.classifier import Classifier
+from opencity.scoring.covers import CoverScores, land_covers
 from opencity.scoring.heights import Heights, has_heights
 
-_LEGEND = Legend.of(None, LAND_COVER, None)
-COVERS = tuple(_LEGEND.names)
-_BUILDING = COVERS.index("building")
+COVERS = tuple(cover.name for cover in land_covers())
+BUILDING = COVERS.index("building")
 _SHARPNESS = 3
 """A point is shared among the covers by a softmax of its scores, times this."""
 
@@ -36,28 +34,42 @@ class Descriptors:
 
 
 class PointDescriptors:
-    """The values (points, `COUNT`) of a chunk's points, whose sums over a shape describe it."""
+    """The values (points, `COUNT`) of a chunk's points, whose sums over a shape describe it.
+
+    They are 1, the shares of the covers, the height and the built height. All are 0 below the top surfaces.
+    """
 
     COUNT = len(COVERS) + 3
 
     def __init__(self, cloud: StoredCloud, reporter: Reporter) -> None:
-        self._classifier = Classifier(cloud, _LEGEND, None, "top", reporter)
+        self._levels = cloud.levels(None)
+        self._scores = CoverScores(cloud, land_covers(), self._levels, reporter)
         self._heights = Heights.of(cloud) if has_heights(cloud) else None
 
+    @staticmethod
+    def of(cloud: StoredCloud, reporter: Reporter) -> "PointDescriptors":
+        """Return those that `cloud` keeps from one question for the next."""
+        return cloud.memory.lasting("descriptors", lambda: PointDescriptors(cloud, reporter))
+
+    @property
+    def has_heights(self) -> bool:
+        """Whether buildings or trees stand up in the cloud, which they do not on a terrain model."""
+        return bool(self._scores.standing)
+
     def __call__(self, chunk: Chunk) -> np.ndarray:
-        scores = self._classifier(chunk)
+        scores = self._scores(chunk.similarities(self._scores.vectors, self._levels), chunk)
         used = np.flatnonzero(chunk.top & np.isfinite(scores[:, 0]))
         shares = softmax(_SHARPNESS * scores[used], axis=1)
         height = self._heights.at(chunk.positions[used]).height if self._heights else np.zeros(len(used))
         values = np.zeros((len(chunk), self.COUNT), np.float32)
-        values[used] = np.column_stack([np.ones(len(used)), shares, height, height * shares[:, _BUILDING]])
+        values[used] = np.column_stack([np.ones(len(used)), shares, height, height * shares[:, BUILDING]])
         return values
 
     def of_sums(self, sums: np.ndarray, square_metres: np.ndarray) -> Descriptors:
         """Return the descriptors of shapes whose points' values have these `sums`."""
         with np.errstate(invalid="ignore", divide="ignore"):
             means = sums[:, 1:] / sums[:, :1]
-        if not self._heights:
+        if not self.has_heights:
             means[:, -2:] = np.nan
         return Descriptors(means[:, :-2], means[:, -2], means[:, -1], square_metres)
 
@@ -67,6 +79,6 @@ def describe(cloud: StoredCloud, shapes: np.ndarray, radius: float, reporter: Re
 
     A polygon has the top surfaces inside it, and a point or a line those within `radius` metres.
     """
-    values = PointDescriptors(cloud, reporter)
+    values = PointDescriptors.of(cloud, reporter)
     sums = Pooling(cloud.levels(None), radius, "top").sums(cloud, shapes, values, values.COUNT, reporter)
     return values.of_sums(sums, np.nan_to_num(shapely.area(shapes)))

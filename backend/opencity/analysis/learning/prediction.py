@@ -3,13 +3,15 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import shapely
 from rasterio.windows import Window
 
+from opencity.analysis.learning.descriptors import BUILDING
+from opencity.analysis.learning.inputs import COVER_SHARES
 from opencity.analysis.learning.trained import TrainedModel
 from opencity.analysis.learning.training import Training
 from opencity.analysis.learning.uncertainty import Support
@@ -26,6 +28,8 @@ from opencity.scoring.cells import CellMeans
 from opencity.scoring.rasters import best_class
 
 FIELD_CELL_SIZE = 4.0
+_BUILT_CELL = 0.5
+"""A cell is on a building if it has this share of one."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Predictions:
     covered: np.ndarray
     trained_on: np.ndarray
     unfamiliar: np.ndarray
+    ignores_size: bool
+    """It says whether the model learnt from sizes, and these rows are too unlike the labelled ones."""
 
 
 def predict_rows(
@@ -47,35 +53,56 @@ def predict_rows(
     names = ("", "_probability") if trained.classes else ("", "_low", "_high")
     values = np.zeros((len(placed.layer), len(names)))
     unfamiliar = np.zeros(len(placed.layer), bool)
+    is_own = training is not None and training.placed is placed
+    ignores_size = bool(trained.sizes) and not is_own and not are_alike(trained.support, placed)
     for found in placed.pool(trained.pooling, np.flatnonzero(placed.near), reporter):
-        values[found.rows] = trained.predict(found.embeddings)
-        unfamiliar[found.rows] = trained.applicability.excludes(found.embeddings)
+        values[found.rows] = trained.predict(_with_known_sizes(trained, found.embeddings, not ignores_size))
+        embeddings = trained.inputs.part(found.embeddings, "embedding")
+        unfamiliar[found.rows] = trained.applicability.excludes(embeddings)
     covered = placed.points > 0
     if not covered.any():
         raise placed.apart()
     trained_on = _trained_on(placed, training) & covered
-    if training and training.placed is placed:
+    if is_own:
         unfamiliar &= ~trained_on
     if trained.support and trained.support.is_points:
         # A whole building, walls and all, is unlike any spot on a roof, so compare a spot with the spots.
         rows = np.flatnonzero(unfamiliar & (shapely.get_dimensions(placed.shapes[0]) == 2))
-        for found in placed.centres().pool(trained.pooling, rows, Reporter()):
+        image_alone = replace(trained.pooling, inputs=trained.inputs.only(()))
+        for found in placed.centres().pool(image_alone, rows, Reporter()):
             unfamiliar[found.rows] = trained.applicability.excludes(found.embeddings)
     columns = dict(zip(names, values.T, strict=True))
     columns |= {"_training": trained_on, "_unfamiliar": unfamiliar, "_points": placed.points}
     if trained.classes:
         columns[""] = _typed(trained.classes)[columns[""].astype(int)]
     masked = {name: np.ma.array(column, mask=~covered) for name, column in columns.items()}
-    return Predictions(placed, masked, covered, trained_on, unfamiliar)
+    return Predictions(placed, masked, covered, trained_on, unfamiliar, ignores_size)
 
 
 def prediction_raster(
-    trained: TrainedModel, cloud: StoredCloud, cell_size: float | None, caveat: str | None, reporter: Reporter
+    trained: TrainedModel,
+    cloud: StoredCloud,
+    cell_size: float | None,
+    everywhere: bool,
+    caveat: str | None,
+    reporter: Reporter,
 ) -> Raster:
-    """Return the bands predicted, low and high; or class and probability; or, for footprints, probability."""
+    """Return the bands predicted, low and high; or class and probability; or, for footprints, probability.
+
+    A model of buildings gives a value only to cells on one, unless it is wanted `everywhere`. A large cell
+    then has the mean of the small ones in it that are.
+    """
+
+    def estimate(rows: np.ndarray) -> np.ndarray:
+        own = pooling.inputs.narrowed(rows, trained.inputs)
+        estimates = trained.model(_with_known_sizes(trained, own, is_alike=False))
+        if on_buildings:
+            estimates[pooling.inputs.part(rows, "covers")[:, BUILDING] < _BUILT_CELL] = np.nan
+        return estimates
 
     def by_point(chunk: Chunk) -> np.ndarray:
-        return trained.pooling.by_cell(chunk, means.grid, trained.model, count)
+        width = min(size, FIELD_CELL_SIZE) if on_buildings else size
+        return pooling.by_cells(cloud, chunk, width, estimate, count)
 
     def read(window: Window, bands: Sequence[int]) -> list[np.ndarray]:
         values = means.read(window)[0]
@@ -94,6 +121,13 @@ def prediction_raster(
             return class_style(trained.classes)
         return ramp_style(means.lowest, means.highest, [readable(means.lowest), readable(means.highest)])
 
+    on_buildings = trained.of_buildings and not everywhere
+    pooling = trained.pooling
+    if on_buildings:
+        pooling = replace(pooling, inputs=trained.inputs.with_also(COVER_SHARES))
+        reporter.info(
+            "The labels were buildings, so only cells on a building get a value (see --everywhere)."
+        )
     count = len(trained.classes) or 1
     size = cell_size or trained.cell_size or FIELD_CELL_SIZE
     means = CellMeans(cloud, by_point, count, size, trained.pooling.surfaces)
@@ -114,10 +148,14 @@ def check_sizes(
 ) -> None:
     """Refuse to carry totals to another layer's features, or to a raster's cells, of another size."""
     if support and support.totals and placed:
-        typical = float(np.median(placed.layer.square_metres()[placed.near]))
-        support.check(field, placed.layer.path, "features", typical)
+        support.check(field, placed.layer.path, "features", _typical_area(placed))
     if support and cell_size:
         support.check(field, "--raster", "cells", cell_size**2)
+
+
+def are_alike(support: Support | None, placed: PlacedLayer | None) -> bool:
+    """Return whether the features of `placed` are about as large as the labelled ones."""
+    return bool(support and placed and support.is_like(_typical_area(placed)))
 
 
 def prediction_report(
@@ -128,10 +166,25 @@ def prediction_report(
     report["rows"] = len(predictions.covered) if predictions else 0
     report["covered"] = int(predictions.covered.sum()) if predictions else 0
     report["unfamiliar"] = int(predictions.unfamiliar.sum()) if predictions else 0
+    report["ignores_size"] = bool(predictions and predictions.ignores_size)
+    report.setdefault("inputs", list(trained.inputs.names))
     if predictions and training:
         new = np.flatnonzero(predictions.covered & ~predictions.trained_on)
         report["gaps"] = gaps(training.validation, predictions.placed.positions(new))
     return report | {"verdict": verdict(report), "cautions": cautions(report)}
+
+
+def _typical_area(placed: PlacedLayer) -> float:
+    return float(np.median(placed.layer.square_metres()[placed.near]))
+
+
+def _with_known_sizes(trained: TrainedModel, rows: np.ndarray, is_alike: bool) -> np.ndarray:
+    if not trained.sizes:
+        return rows
+    rows = rows.copy()
+    sizes = trained.inputs.part(rows, "sizes")
+    sizes[:] = trained.sizes.known(sizes, is_alike)
+    return rows
 
 
 def _trained_on(placed: PlacedLayer, training: Training | None) -> np.ndarray:

@@ -1,7 +1,8 @@
 """From a layer with labels to a validated model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import geopandas as gpd
 import numpy as np
@@ -13,19 +14,28 @@ from opencity.analysis.labels.quantities import are_totals
 from opencity.analysis.labels.reading import read_labels
 from opencity.analysis.labels.spelling import text_of
 from opencity.analysis.labels.values import Labels
-from opencity.analysis.learning.models import learners
+from opencity.analysis.learning.design import Design
+from opencity.analysis.learning.gathering import InputPooling
+from opencity.analysis.learning.inputs import SIZE
+from opencity.analysis.learning.learners import candidates
+from opencity.analysis.learning.offer import (
+    TrainingConfig,
+    are_buildings,
+    offer_summary,
+    offered_inputs,
+    phrase_directions,
+    readable_inputs,
+)
 from opencity.analysis.learning.pairing import Encoding
 from opencity.analysis.learning.trained import TrainedModel
-from opencity.analysis.learning.uncertainty import AreaOfApplicability, Interval, Support
+from opencity.analysis.learning.uncertainty import AreaOfApplicability, Interval, Sizes, Support
 from opencity.analysis.learning.validation import FOLDS, Samples, Validation, cv_summary, validate
 from opencity.cloud.placed import PlacedLayer, reach
-from opencity.cloud.pooling import Pooling
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
 from opencity.io.layers import Layer, read_layer
 from opencity.io.outputs import PathLike
 from opencity.reporting import Reporter
-from opencity.scoring.phrases import Phrases
 
 MIN_LABELS = 10
 MAX_LABELS = 20_000
@@ -33,23 +43,6 @@ MAX_LABELS = 20_000
 FOOTPRINT_CELL_SIZE = 2.0
 _FOOTPRINT_CLASSES = "outside", "inside"
 _FOOTPRINT_CELLS = 4000
-
-
-@dataclass(frozen=True)
-class TrainingConfig:
-    """How to learn."""
-
-    model: str
-    phrases: Phrases
-    levels: Sequence[int] | None
-    radius: float
-    seed: int
-
-    def __post_init__(self) -> None:
-        if self.phrases.texts and self.model not in ("auto", "linear"):
-            raise OpenCityError(
-                "--prompts", f"the model {self.model} does not use them", "Choose auto or linear."
-            )
 
 
 @dataclass(frozen=True)
@@ -154,13 +147,12 @@ def train(
     for cloud in clouds[1:]:
         cloud.levels(levels)
     placed = PlacedLayer(known.layer, clouds)
-    pooling = Pooling(levels, config.radius, "top" if known.cell_size else "all")
-    phrases = config.phrases
-    vectors = phrases.vectors(clouds[0], levels, reporter) if phrases.texts else None
+    readable = readable_inputs(clouds, config, bool(known.cell_size), reporter)
+    pooling = InputPooling(levels, config.radius, "top" if known.cell_size else "all", inputs=readable)
     reading, validating = reporter.split(3, 4)
     if keep:
-        placed.keep(pooling, reading)
-    rows, embeddings = _labelled_embeddings(placed, known.labels, pooling, config.seed, reading)
+        placed.keep(pooling, reading, readable.width / readable.dimensions)
+    rows, values = _labelled_inputs(placed, known.labels, pooling, config.seed, reading)
     labels = _present(known.labels.take(rows))
     positions = placed.positions(rows)
     subject = f"{known.layer.path}, field {known.field}"
@@ -169,38 +161,48 @@ def train(
         raise OpenCityError(
             subject, f"its labels lie at only {places} places", f"Spread them over {FOLDS} or more."
         )
-    samples = Samples.clustered(embeddings, labels, positions, config.seed)
-    validation = validate(samples, learners(config.model, vectors), config.seed, validating)
-    wording = {"prompts": list(phrases.texts), "language": phrases.language} if phrases.texts else {}
+    of_buildings = not known.cell_size and are_buildings(values, readable, labels)
+    offered = offered_inputs(values, readable, config)
+    directions = phrase_directions(clouds[0], levels, config, readable, reporter)
+    design = Design(readable.narrowed(values, offered), offered, directions)
+    del values
+    samples = Samples.clustered(design.embeddings, labels, positions, config.seed)
+    validation = validate(
+        samples, candidates(config.model, design, bool(labels.classes)), config.seed, validating
+    )
+    chosen = offered.only(validation.learner.inputs)
+    placed.narrow(partial(readable.narrowed, fewer=chosen))
     trained = TrainedModel(
-        model=validation.learner.fit(embeddings, labels),
+        model=samples.fit(validation.learner),
         field=known.field,
         classes=labels.classes,
         encoding=Encoding.of(clouds[0]),
-        pooling=pooling,
+        pooling=replace(pooling, inputs=chosen),
         cell_size=known.cell_size,
         interval=None if labels.classes else Interval.fit(validation.held_out()[:, 0], labels.values),
-        applicability=AreaOfApplicability.fit(embeddings, samples.folds),
-        cv_summary=cv_summary(validation) | wording,
+        applicability=AreaOfApplicability.fit(samples.embeddings, samples.folds),
+        cv_summary=cv_summary(validation) | offer_summary(design, config),
         support=known.support,
+        sizes=Sizes.of(offered.part(design.rows, "sizes")) if SIZE in chosen else None,
+        of_buildings=of_buildings,
     )
     return Training(trained, validation, placed, rows)
 
 
-def _labelled_embeddings(
-    placed: PlacedLayer, labels: Labels, pooling: Pooling, seed: int, reporter: Reporter
+def _labelled_inputs(
+    placed: PlacedLayer, labels: Labels, pooling: InputPooling, seed: int, reporter: Reporter
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = np.flatnonzero(labels.known & placed.near)
     if len(rows) > MAX_LABELS:
         reporter.info(f"Learning from {MAX_LABELS:,} of the {len(rows):,} labels, drawn at random.")
         rows = np.sort(np.random.default_rng(seed).choice(rows, MAX_LABELS, replace=False))
-    embeddings = np.zeros((len(rows), placed.clouds[0].dimensions), np.float32)
+    values = np.zeros((len(rows), pooling.inputs.width), np.float32)
     for found in placed.pool(pooling, rows, reporter):
-        embeddings[np.searchsorted(rows, found.rows)] = found.embeddings
+        values[np.searchsorted(rows, found.rows)] = found.embeddings
     seen = placed.points[rows] > 0
     if lost := int((labels.known & ~placed.near).sum() + (~seen).sum()):
         reporter.info(f"{lost:,} labels lie off the cloud and are left out.")
-    return rows[seen], embeddings[seen]
+    return rows[seen], values[seen]
 
 
 def _present(labels: Labels) -> Labels:

@@ -93,10 +93,15 @@ class Support:
     def is_points(self) -> bool:
         return self.square_metres[1] == 0
 
+    def is_like(self, square_metres: float) -> bool:
+        """Return whether places of this typical area are about as large as the labelled features."""
+        low, median, high = self.square_metres
+        return min(low, median / _ALIKE) <= square_metres <= max(high, median * _ALIKE)
+
     def check(self, field: str, subject: object, places: str, square_metres: float) -> None:
         """Refuse to give totals to `places` whose typical area is unlike that of the labelled polygons."""
-        low, median, high = self.square_metres
-        if self.totals and not min(low, median / _ALIKE) <= square_metres <= max(high, median * _ALIKE):
+        median = self.square_metres[1]
+        if self.totals and not self.is_like(square_metres):
             size = f"{square_metres:,.0f} m²" if square_metres else "no area"
             raise OpenCityError(
                 subject,
@@ -104,3 +109,20 @@ class Support:
                 f"{places} of {size} would get a whole polygon's total, and their sum would be wrong",
                 "Learn it per km² (--per-km2). If it is a mean or a rate, say so (--quantity mean).",
             )
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The range of the labelled features' sizes, as the model takes them. It knows of no others."""
+
+    least: list[float]
+    mean: list[float]
+    most: list[float]
+
+    @staticmethod
+    def of(sizes: np.ndarray) -> "Sizes":
+        return Sizes(*(measure(sizes, axis=0).tolist() for measure in (np.min, np.mean, np.max)))
+
+    def known(self, sizes: np.ndarray, is_alike: bool) -> np.ndarray:
+        """Return `sizes` within the range. Places of another kind all get the mean, so size plays no part."""
+        return sizes.clip(self.least, self.most) if is_alike else np.broadcast_to(self.mean, sizes.shape)

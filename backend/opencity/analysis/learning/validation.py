@@ -1,13 +1,14 @@
 """Estimates for labels that the model has not seen, by spatial folds and by the paper's random draws.
 
 Neighbours share views and often values, so a random split rewards a model for recognising the place.
-Whole districts are therefore held out for the headline. Every choice among learners is made again inside
-each training part, and never sees the rows that it is scored on.
+Whole districts are therefore held out for the headline. Every choice of a learner and its inputs is made
+again inside each training part, and never sees the rows that it is scored on.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from opencity.analysis import metrics
 from opencity.analysis.labels.values import Labels
-from opencity.analysis.learning.models import DUMMY, NEAREST, Learner, nearest
+from opencity.analysis.learning.learners import DUMMY, NEAREST, Candidates, Learner
+from opencity.analysis.learning.models import FittedModel, nearest
 from opencity.analysis.learning.uncertainty import Interval
 from opencity.analysis.metrics import bin_edges, bin_of, brier
 from opencity.options.table.measuring import BINS
@@ -57,7 +59,14 @@ class Samples:
         return len(self.folds)
 
     def estimate(self, learner: Learner, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        return learner.fit(self.embeddings[train], self.labels.take(train))(self.embeddings[test])
+        columns = learner.columns or self.embeddings
+        return learner.fit(columns[train], self.labels.take(train))(columns[test])
+
+    def fit(self, learner: Learner) -> FittedModel:
+        """Return the model of all the rows, which takes rows of the learner's inputs."""
+        if learner.columns is None:
+            return learner.fit(self.embeddings, self.labels)
+        return learner.columns.unfolded(learner.fit(learner.columns[np.arange(len(self))], self.labels))
 
     def losses(self, estimates: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return each row's error: absolute for numbers, and the Brier score for categories."""
@@ -95,7 +104,7 @@ class Validation:
 
 # These are hundreds of small fits. A library's threads gain little on them, and stall on a busy machine.
 @threadpool_limits.wrap(1)
-def validate(samples: Samples, candidates: Sequence[Learner], seed: int, reporter: Reporter) -> Validation:
+def validate(samples: Samples, candidates: Candidates, seed: int, reporter: Reporter) -> Validation:
     """Try the candidates on held-out districts and on random draws, and choose one on all the rows."""
     rng = np.random.default_rng(seed)
     rows = np.arange(len(samples))
@@ -109,7 +118,7 @@ def validate(samples: Samples, candidates: Sequence[Learner], seed: int, reporte
         for train, test in at_random.track(draws, "Validating at random")
     ]
     curve = _curve(samples, spatial, rng, by_size)
-    learner = candidates[0] if len(candidates) == 1 else _choose(samples, candidates, rows)[0]
+    learner = _choose(samples, candidates, rows)[0] if candidates.has_choice else candidates.learners[0]
     return Validation(samples, spatial, random, curve, learner)
 
 
@@ -120,7 +129,7 @@ def _folds(rows: np.ndarray, folds: np.ndarray) -> Iterator[tuple[np.ndarray, np
 
 def _trial(
     samples: Samples,
-    candidates: Sequence[Learner],
+    candidates: Candidates,
     train: np.ndarray,
     test: np.ndarray,
     scored: np.ndarray,
@@ -130,9 +139,9 @@ def _trial(
 
     One fitted to the training rows would lean away from each held-out district, and do worse than chance.
     """
-    learner = candidates[0]
+    learner = candidates.learners[0]
     interval = None
-    if (intervals or len(candidates) > 1) and len(np.unique(samples.folds[train])) > 1:
+    if (intervals or candidates.has_choice) and len(np.unique(samples.folds[train])) > 1:
         learner, rows, inner = _choose(samples, candidates, train)
         interval = Interval.fit(inner[:, 0], samples.labels.values[rows]) if intervals else None
     estimates = {
@@ -146,18 +155,22 @@ def _trial(
 
 
 def _choose(
-    samples: Samples, candidates: Sequence[Learner], rows: np.ndarray
+    samples: Samples, candidates: Candidates, rows: np.ndarray
 ) -> tuple[Learner, np.ndarray, np.ndarray]:
     """Return the best learner over the spatial folds among `rows`, the rows it was tried on, and its
     estimates.
     """
     rows = _thinned(rows, samples.folds[rows])
     folds = np.unique(samples.folds[rows], return_inverse=True)[1]
-    splits = list(_folds(rows, folds % 2 if candidates[0].slow else folds))
+    splits = list(_folds(rows, folds % 2 if candidates.is_slow else folds))
     tried = np.concatenate([test for _, test in splits])
-    estimates = [np.concatenate([samples.estimate(one, *split) for split in splits]) for one in candidates]
-    best = int(np.argmin([samples.losses(one, tried).mean() for one in estimates]))
-    return candidates[best], tried, estimates[best]
+
+    @cache
+    def estimates(learner: Learner) -> np.ndarray:
+        return np.concatenate([samples.estimate(learner, *split) for split in splits])
+
+    best = candidates.best(lambda learner: float(samples.losses(estimates(learner), tried).mean()))
+    return best, tried, estimates(best)
 
 
 def _thinned(rows: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -196,6 +209,7 @@ def cv_summary(validation: Validation) -> dict[str, Any]:
     curve = validation.curve
     return {
         "model": validation.learner.name,
+        "inputs": validation.learner.inputs,
         "labels": len(samples),
         "classes": _class_counts(samples.labels),
         "spatial": _spatial(validation),
@@ -247,7 +261,12 @@ def _spatial(validation: Validation) -> dict[str, Any]:
 
 def _fold(samples: Samples, trial: FoldResult) -> dict[str, Any]:
     losses = samples.losses(trial.estimates["model"], trial.test)
-    fold = {"labels": len(trial.test), "model": trial.learner.name, "error": float(losses.mean())}
+    fold: dict[str, Any] = {
+        "labels": len(trial.test),
+        "model": trial.learner.name,
+        "error": float(losses.mean()),
+    }
+    fold["inputs"] = trial.learner.inputs
     if trial.half_widths is not None:
         fold["coverage"] = float(np.mean(losses <= trial.half_widths))
         fold["interval_width"] = float(2 * trial.half_widths.mean())

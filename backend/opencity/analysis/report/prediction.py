@@ -56,10 +56,11 @@ def _tables(page: Page, report: Mapping[str, Any]) -> None:
 def _held_out(page: Page, report: Mapping[str, Any], training: Training) -> None:
     labels = training.validation.samples.labels
     estimates = training.validation.held_out()
-    folds = report["spatial"]["folds"]
+    folds = [fold | {"inputs": ", ".join(fold["inputs"])} for fold in report["spatial"]["folds"]]
     names = {
         "labels": "Labels",
         "model": "Model chosen",
+        "inputs": "Inputs chosen",
         "error": _error_name(report),
         "coverage": "Coverage",
     }

@@ -17,7 +17,7 @@ LEARNER = Option(
         "auto": "Best of linear and nearest neighbours",
         "linear": "Regularised linear",
         "knn": "Nearest neighbours (the paper's)",
-        "lightgbm": "LightGBM (the paper's; slow)",
+        "lightgbm": "LightGBM (the paper's; slower)",
         "dummy": "Dummy",
     },
     advanced=True,
@@ -33,6 +33,30 @@ QUANTITY = Option(
         "total": "Totals, such as people in each district",
         "mean": "Means or rates, such as a price or a year",
     },
+    advanced=True,
+)
+WITHOUT = Option(
+    "without",
+    "choice",
+    "Inputs to leave out",
+    "Validation chooses among the others. A model with no height also applies to a cloud with none.",
+    choices={
+        "surroundings": "Surroundings",
+        "covers": "Shares of land cover",
+        "height": "Height",
+        "size": "Size",
+        "phrases": "The presets' phrases",
+    },
+    many=True,
+    advanced=True,
+)
+SURROUNDINGS = Option(
+    "surroundings",
+    "number",
+    "Surroundings in metres",
+    "What lies this near to a feature may help to predict it.",
+    50.0,
+    (25, 500),
     advanced=True,
 )
 PREDICTED_PREFIX = PREFIX.but(
@@ -81,6 +105,8 @@ COMMANDS = {
             LEARNER,
             QUANTITY,
             LEVELS,
+            WITHOUT,
+            SURROUNDINGS,
             Option(
                 "saved_model",
                 "trained model",
@@ -92,7 +118,7 @@ COMMANDS = {
                 "prompts",
                 "text",
                 "Helpful phrases",
-                "With very few labels, phrases such as “old building” may help.",
+                "Where labels are few, the model can start from phrases such as “old building”.",
                 many=True,
                 advanced=True,
             ),
@@ -104,6 +130,13 @@ COMMANDS = {
                 limits=(1, 1000),
                 help="The raster's cells are by default 4 m wide for a field, and 2 m for footprints.",
             ),
+            Option(
+                "everywhere",
+                "flag",
+                "Give every cell of the raster a value",
+                "Otherwise a model that learnt from buildings leaves the cells between them empty.",
+                advanced=True,
+            ),
             PREDICTED_PREFIX,
             NEW_LAYER.but(
                 label="Predicted layer",
@@ -114,7 +147,7 @@ COMMANDS = {
                 "raster",
                 "new raster",
                 "Predicted raster",
-                "A prediction for every cell of the cloud.",
+                "A prediction for each cell of the cloud.",
                 suffixes=GEOTIFF,
                 in_dialog="skipped",
             ),
