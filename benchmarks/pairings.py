@@ -1,0 +1,241 @@
+"""Trained models and saved questions, carried from one kind of cloud to another.
+
+`python -m benchmarks.pairings [models] [questions]`. The kinds are the views of format 1 (`old`), today's
+(`new`), their `draft`, and those for `coarse` imagery. In each table a row is the kind that was learnt on,
+and a column the kind that is asked, at places that were held out. So each cell is to be compared with the
+diagonal of its column, which is what learning again would give. The product's refusals are switched off.
+"""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import rasterio
+import shapely
+from benchmarks import truth
+from benchmarks.learning import CLASSES, flair_cells, scene_points
+from benchmarks.measure import ROOT, SCENES, cloud_path, run_sections, scene_cloud, table
+from rasterio.enums import Resampling
+from sklearn.metrics import f1_score
+
+import opencity
+from opencity.analysis.learning.pairing import Encoding
+from opencity.building.fast import method
+from opencity.cloud.manifest import read_manifest, write_manifest
+from opencity.cloud.view import load_geometry
+from opencity.reporting import Reporter
+
+QUIET: dict[str, Any] = {"reporter": Reporter()}
+KINDS = "old", "new", "draft"
+FORMAT_1 = ROOT / "tests/cloud/stored/format1/cloud.json"
+PATCHES = 717, 734, 883, 2993, 3022, 4142, 4753
+COARSE_METRES = 0.6
+EXAMPLES = 20
+_CELL_METRES = 10
+_POINTS_A_PHOTO = 400
+
+
+@dataclass(frozen=True)
+class Task:
+    """Places with a known `value`, each on the `source` in its row. Each `half` is held out in turn."""
+
+    title: str
+    places: gpd.GeoDataFrame
+    kinds: Sequence[str] = KINDS
+
+    def halves(self) -> Iterator[tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]]:
+        for half in (False, True):
+            yield self.places[self.places.half == half], self.places[self.places.half != half]
+
+
+@cache
+def cloud_of(source: Path, kind: str) -> opencity.Cloud:
+    """It is kept for later runs."""
+    name = next((name for name, arguments in SCENES.items() if arguments[0] == source), source.stem)
+    path = cloud_path(name if kind == "new" else f"{name}-{kind}")
+    if not (path / "outline.geojson").exists():
+        if kind == "old":
+            settings = json.loads(FORMAT_1.read_bytes())["settings"]
+            with mock.patch.object(method, "settings_for", lambda _: settings):
+                opencity.build(source, path, **QUIET)
+        elif kind == "draft":
+            _copy_draft_views(cloud_of(source, "new").path, path)
+            opencity.build(source, path, draft=True, **QUIET)
+        else:
+            scene_cloud(
+                path.stem, [source if kind == "new" else _coarsened(source, path.with_suffix(".tif"))]
+            )
+    return opencity.open_cloud(path)
+
+
+def _copy_draft_views(full: Path, draft: Path) -> None:
+    """Leave in `draft` what a build would that was stopped after its draft's views."""
+    manifest = read_manifest(full)
+    (lattices,) = manifest.settings["lattices"].values()
+    directions = {(it["heading"], it["pitch"]) for it in lattices if it.get("draft")}
+    for view in full.glob("*/views/*/*.npz"):
+        camera = load_geometry(view).camera
+        if (camera.heading, camera.pitch) in directions:
+            copy = draft / view.relative_to(full)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(view, copy)
+    write_manifest(draft, replace(manifest, chunks=[], views=0))
+
+
+def _coarsened(photo: Path, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with rasterio.open(photo) as fine:
+        side = round(fine.width * fine.res[0] / COARSE_METRES)
+        pixels = fine.read([1, 2, 3], out_shape=(3, side, side), resampling=Resampling.average)
+        transform = fine.transform * rasterio.Affine.scale(fine.width / side, fine.height / side)
+        with rasterio.open(path, "w", "GTiff", side, side, 3, fine.crs, transform, "uint8") as coarse:
+            coarse.write(pixels)
+    return path
+
+
+def _wuhan(value: Callable[[pd.Series], pd.Series]) -> gpd.GeoDataFrame:
+    points = scene_points("wuhan").query("label in @CLASSES", local_dict={"CLASSES": CLASSES})
+    return _halved(points.assign(value=value(points.label), source=SCENES["wuhan"][0]))
+
+
+def _halved(places: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    east = places.centroid.x
+    return places.assign(half=east > east.median()).reset_index(drop=True)
+
+
+def _flair(places_on: Callable[[Path], gpd.GeoDataFrame]) -> gpd.GeoDataFrame:
+    """Whole patches are held out."""
+    patches = [truth.FLAIR / "img" / f"IMG_{number:06}.tif" for number in PATCHES]
+    parts = [places_on(it).assign(source=it, half=bool(number % 2)) for number, it in enumerate(patches)]
+    return pd.concat(parts, ignore_index=True)
+
+
+def _points_on(photo: Path, labels: np.ndarray) -> gpd.GeoDataFrame:
+    rows, columns = np.random.default_rng(0).integers(0, labels.shape, (_POINTS_A_PHOTO, 2)).T
+    with rasterio.open(photo) as raster:
+        points = shapely.points(*raster.xy(rows, columns))
+        return gpd.GeoDataFrame(
+            {"value": labels[rows, columns], "source": photo}, geometry=points, crs=raster.crs
+        )
+
+
+def _building_shares(photo: Path) -> gpd.GeoDataFrame:
+    buildings = truth.labels_of(photo) == 1
+    with rasterio.open(photo) as raster:
+        size = round(_CELL_METRES / raster.res[0])
+        corners = range(0, raster.width - size + 1, size)
+        windows = [rasterio.windows.Window(column, row, size, size) for row in corners for column in corners]
+        boxes = [shapely.box(*raster.window_bounds(window)) for window in windows]
+        shares = [100 * buildings[window.toslices()].mean() for window in windows]
+        return gpd.GeoDataFrame({"value": shares, "source": photo}, geometry=boxes, crs=raster.crs)
+
+
+def _covers(patch: Path) -> gpd.GeoDataFrame:
+    points = _points_on(patch, truth.cover_labels(patch)).head(_POINTS_A_PHOTO // 4).query("0 <= value < 4")
+    return points.assign(value=points.value.map(dict(enumerate(("building", "sealed", "tree", "low")))))
+
+
+def models() -> None:
+    """`predict` with its defaults. A place with no prediction counts as wrong, or as the mean."""
+    austin = SCENES["austin"][0]
+    for task in (
+        Task("Wuhan, four classes", _wuhan(lambda labels: labels)),
+        Task("FLAIR, four covers", _flair(_covers)),
+        Task("FLAIR, height in m", _flair(flair_cells)),
+        Task("Austin, % building", _halved(_building_shares(austin)), (*KINDS, "coarse")),
+    ):
+        with mock.patch.object(Encoding, "check"):
+            _tables(task, _predicted, _regression if task.places.value.dtype.kind == "f" else _accuracy)
+
+
+def _predicted(known: gpd.GeoDataFrame, kind: str) -> Callable[[opencity.Cloud, gpd.GeoDataFrame], Any]:
+    first, *more = (cloud_of(source, kind) for source in known.source.unique())
+    model = opencity.Predictor(**QUIET).fit(first, known[["value", "geometry"]], "value", more_clouds=more)
+    return lambda cloud, places: model.predict(cloud, places[["geometry"]]).drop(columns="geometry")
+
+
+def _accuracy(found: pd.DataFrame) -> dict[str, float]:
+    return {"accuracy": (found.predicted == found.value).mean()}
+
+
+def _regression(found: pd.DataFrame) -> dict[str, float]:
+    errors = found.predicted.fillna(found.value.mean()) - found.value
+    inside = found.value.between(found.predicted_low, found.predicted_high)
+    return {"MAE": errors.abs().mean(), "bias": errors.mean(), "in the 90% interval": inside.mean()}
+
+
+def questions() -> None:
+    """`find` with 20 examples, up to half of them where the phrase alone is wrong on the new cloud."""
+    austin = SCENES["austin"][0]
+    buildings = _halved(_points_on(austin, truth.labels_of(austin) == 1))
+    for phrase, task in (
+        ("building", Task("Wuhan", _wuhan(lambda labels: labels == "building"))),
+        ("road", Task("Wuhan", _wuhan(lambda labels: labels == "road"))),
+        ("tree", Task("FLAIR", _flair(lambda it: _points_on(it, truth.cover_labels(it) == 2)))),
+        ("building", Task("Austin", buildings, (*KINDS, "coarse"))),
+    ):
+        with mock.patch("opencity.scoring.question.check_examples", create=True):
+            titled = replace(task, title=f"{task.title}, “{phrase}”")
+            _tables(titled, lambda known, kind, phrase=phrase: _taught(phrase, known, kind), _f1)
+
+
+def _taught(
+    phrase: str, known: gpd.GeoDataFrame, kind: str
+) -> Callable[[opencity.Cloud, gpd.GeoDataFrame], pd.DataFrame]:
+    asked = {"positive": phrase, "language": "en"}
+    is_wrong = pd.concat(
+        own.intersects(_plain_finds(source, phrase).to_crs(own.crs).union_all()) != own.value
+        for source, own in known.groupby("source")
+    )
+    mistakes = known[is_wrong.reindex(known.index)].sample(frac=1, random_state=0).head(EXAMPLES // 2)
+    examples = pd.concat(
+        [mistakes, known.drop(mistakes.index).sample(EXAMPLES - len(mistakes), random_state=0)]
+    )
+    for source, own in examples.groupby("source"):
+        yes, no = (own[own.value == side][["geometry"]] for side in (True, False))
+        asked = {"question": cloud_of(source, kind).question(**asked, yes=yes, no=no, **QUIET)}
+
+    def found(cloud: opencity.Cloud, places: gpd.GeoDataFrame) -> pd.DataFrame:
+        finds = cloud.find(**asked, **QUIET).to_crs(places.crs).union_all()
+        return pd.DataFrame({"predicted": places.intersects(finds)})
+
+    return found
+
+
+@cache
+def _plain_finds(source: Path, phrase: str) -> gpd.GeoDataFrame:
+    return cloud_of(source, "new").find(phrase, language="en", **QUIET)
+
+
+def _f1(found: pd.DataFrame) -> dict[str, float]:
+    return {"F1": f1_score(found.value, found.predicted)}
+
+
+def _tables(
+    task: Task, learn: Callable[..., Any], measure: Callable[[pd.DataFrame], dict[str, float]]
+) -> None:
+    """Print one table for each figure of `measure`, over both halves together."""
+    found: dict[tuple[str, str], list[pd.DataFrame]] = {}
+    for known, held_out in task.halves():
+        for learnt in task.kinds:
+            answer = learn(known, learnt)
+            for asked in task.kinds:
+                for source, places in held_out.groupby("source"):
+                    answers = answer(cloud_of(source, asked), places).assign(value=places.value)
+                    found.setdefault((learnt, asked), []).append(answers)
+    figures = {pair: measure(pd.concat(parts)) for pair, parts in found.items()}
+    for name in figures["new", "new"]:
+        rows = ([learnt, *(float(figures[learnt, it][name]) for it in task.kinds)] for learnt in task.kinds)
+        table([[f"{task.title}, {len(task.places)} places: {name}", *task.kinds], *rows])
+
+
+if __name__ == "__main__":
+    run_sections(models, questions)
