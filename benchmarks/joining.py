@@ -1,13 +1,20 @@
 """`join` and `evaluate` on a generated city: 200,000 parcels on a raster of 25 km²."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import rasterio
+import pyproj
 import shapely
 from affine import Affine
 from benchmarks.measure import WORK, plain_pass, run, table
+from rasterio.windows import Window
+
+from opencity.geometry import Frame, Grid
+from opencity.io.geotiff import write_geotiff
+from opencity.io.qml import ramp_style
 
 CRS = "EPSG:25832"
 WEST = 550_000
@@ -20,26 +27,35 @@ def write_raster(path: Path) -> None:
     """Three bands of noise in 1 m cells, stored as `score` stores its own."""
     values = np.random.default_rng(0).normal(0.2, 0.01, (SIDE, SIDE)).astype(np.float32)
     transform = Affine(1, 0, WEST, 0, -1, SOUTH + SIDE)
-    with rasterio.open(
-        path, "w", "COG", SIDE, SIDE, 3, CRS, transform, "float32", np.nan, compress="deflate"
-    ) as file:
-        for band in (1, 2, 3):
-            file.write(values, band)
+    grid = Grid(Frame(pyproj.CRS(CRS).to_wkt()), transform, values.shape)
+    blocks = [(Window(0, 0, SIDE, SIDE), np.stack([values] * 3))]
+    write_geotiff(
+        path,
+        grid,
+        blocks,
+        ["score", "percentile", "views"],
+        {},
+        lambda: ramp_style(0.18, 0.22, ["", ""]),
+        "average",
+    )
+
+
+def irregular_plots(bounds: Sequence[float], count: int, crs: Any) -> gpd.GeoDataFrame:
+    """Plots that fill `bounds`, in no order."""
+    rng = np.random.default_rng(0)
+    seeds = shapely.multipoints(rng.uniform(bounds[:2], bounds[2:], (count, 2)))
+    shapes = shapely.clip_by_rect(
+        rng.permutation(shapely.get_parts(shapely.voronoi_polygons(seeds))), *bounds
+    )
+    return gpd.GeoDataFrame(geometry=shapes, crs=crs)
 
 
 def write_parcels(path: Path) -> None:
-    """Irregular parcels that fill the square, in no order and in another CRS."""
-    rng = np.random.default_rng(0)
-    square = shapely.box(WEST, SOUTH, WEST + SIDE, SOUTH + SIDE)
-    seeds = shapely.multipoints(rng.uniform(square.bounds[:2], square.bounds[2:], (PARCELS, 2)))
-    shapes = shapely.clip_by_rect(
-        rng.permutation(shapely.get_parts(shapely.voronoi_polygons(seeds))), *square.bounds
-    )
-    columns = {
-        "parcel_id": [f"{number:08}" for number in range(PARCELS)],
-        "value": rng.lognormal(12, 1, PARCELS),
-    }
-    gpd.GeoDataFrame(columns, geometry=shapes, crs=CRS).to_crs("EPSG:4326").to_file(path)
+    """Parcels that fill the square, in another CRS."""
+    parcels = irregular_plots((WEST, SOUTH, WEST + SIDE, SOUTH + SIDE), PARCELS, CRS)
+    parcels["parcel_id"] = [f"{number:08}" for number in range(PARCELS)]
+    parcels["value"] = np.random.default_rng(0).lognormal(12, 1, PARCELS)
+    parcels.to_crs("EPSG:4326").to_file(path)
 
 
 def main() -> None:

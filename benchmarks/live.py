@@ -1,4 +1,4 @@
-"""How fast the panel's backend answers: `python -m benchmarks.live [panel] [python] [overview]`.
+"""How fast the panel's backend answers: `python -m benchmarks.live [panel] [memory] [python] [overview]`.
 
 Times run from writing a request to reading the reply that names its map, so QGIS's drawing comes on top.
 Each phrase is new to the model's cache. The phrases and the places were not used while tuning.
@@ -18,7 +18,7 @@ from unittest.mock import patch
 
 import numpy as np
 import psutil
-from benchmarks.cities import tiled_cloud
+from benchmarks.cities import city_cloud
 from benchmarks.measure import megabytes, plain_pass, run_sections, scene_cloud, scratch, table
 from scipy import ndimage
 
@@ -99,12 +99,11 @@ def wait_until_idle(pid: int) -> None:
         pass
 
 
-def panel(city: Path | None = None, phrases: int = 200) -> None:
+def panel() -> None:
     """The targets on 25 km² of copies of Wuhan. A view holds 1 km² of points, and gaps besides."""
+    city = city_cloud()
     with scratch() as name, own_cache(Path(name)):
         folder = Path(name)
-        if not city:
-            tiled_cloud(scene_cloud("wuhan"), city := folder / "city.opencity", 25)
         cloud = opencity.open_cloud(city)
         views = [view_of(cloud, place) for place in _PLACES]
         words = (f"{quality} {thing}" for quality, thing in product(QUALITIES, THINGS))
@@ -136,12 +135,6 @@ def panel(city: Path | None = None, phrases: int = 200) -> None:
             )
         for phrase in islice(words, 6):
             timed("New phrase, all 25 km² in view (2 s)", cloud.bounds, phrase)
-        asked = 1 + 4 + 15 + 6
-        for number, phrase in enumerate(islice(words, max(phrases - asked, 0))):
-            backend.is_patient = number % 3 == 0
-            backend.find(cloud.bounds if number % 20 == 19 else views[number // 7 % len(views)], phrase)
-        status = Path(f"/proc/{backend.process.pid}/status").read_text().split()
-        now, most = (int(status[status.index(key) + 1]) * 1024 / 1e9 for key in ("VmRSS:", "VmHWM:"))
         backend.process.communicate()
         rows = [
             [row, len(own), np.max(own, axis=0)[0], *np.median(own, axis=0)] for row, own in times.items()
@@ -151,18 +144,33 @@ def panel(city: Path | None = None, phrases: int = 200) -> None:
         )
         area = sum(entry.square_metres for entry in cloud.manifest.chunks) / 1e6
         sizes = megabytes(city) / area, megabytes(cache_folder("overviews")) / area
-        table(
-            [
-                [
-                    f"GB after {phrases} phrases (1.5)",
-                    "At most",
-                    "Overview, s",
-                    "Cloud, MB a km²",
-                    "Overview",
-                ],
-                [now, most, making, *sizes],
-            ]
-        )
+        table([["Overview, s", "Cloud, MB a km²", "Overview"], [making, *sizes]])
+
+
+def memory(phrases: int = 200) -> None:
+    """The backend's memory on 25 km², after new phrases in close and wide views, with land cover between.
+
+    It takes the views of commit c71e3bf, which are the most that a default cloud has.
+    """
+    city = city_cloud(baseline=True)
+    cloud = opencity.open_cloud(city)
+    views = [view_of(cloud, place) for place in _PLACES]
+    words = (f"{quality} {thing}" for quality, thing in product(QUALITIES, THINGS))
+    print("| Phrases | GB | At most (target 1.5) |\n| --- | --- | --- |")
+    with scratch() as name:
+        backend = Backend(city, Path(name))
+        backend.ask("open")
+        for number, phrase in enumerate(islice(words, phrases), 1):
+            bounds = cloud.bounds if number % 20 == 0 else views[number // 7 % len(views)]
+            backend.is_patient = number % 5 == 0
+            backend.find(bounds, phrase)
+            if number % 30 == 0:
+                backend.ask("classify", land_cover={}, view={"bounds": bounds, "pixels": PIXELS}, folder=name)
+            if number % 10 == 0:
+                status = Path(f"/proc/{backend.process.pid}/status").read_text().split()
+                now, most = (int(status[status.index(key) + 1]) * 1024 / 1e9 for key in ("VmRSS:", "VmHWM:"))
+                print(f"| {number} | {now:.2f} | {most:.2f} |", flush=True)
+        backend.process.communicate()
 
 
 def python() -> None:
@@ -235,4 +243,4 @@ def seen_points(cloud: "opencity.Cloud", bounds: Sequence[float]) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    run_sections(panel, python, overview)
+    run_sections(panel, memory, python, overview)

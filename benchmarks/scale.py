@@ -1,4 +1,7 @@
-"""Seams, resuming, a cluster, and large areas. `python -m benchmarks.scale [seams] [large] [finding]`."""
+"""Seams, resuming, a cluster, and large areas.
+
+`python -m benchmarks.scale [seams] [large] [scoring] [questions]`
+"""
 
 import json
 import subprocess
@@ -6,14 +9,30 @@ import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
-from benchmarks.cities import tiled_cloud, tiled_mesh
-from benchmarks.measure import SCENES, megabytes, plain_pass, run, run_sections, scene_cloud, scratch, table
+from benchmarks import joining
+from benchmarks.cities import city_cloud, tiled_cloud, tiled_mesh
+from benchmarks.measure import (
+    BASELINE,
+    SCENES,
+    Run,
+    alternating,
+    megabytes,
+    plain_pass,
+    run,
+    run_sections,
+    scene_cloud,
+    scratch,
+    table,
+)
 from distributed import Client
+
+import opencity
 
 _VIEWS_BEFORE_THE_KILL = 60
 
@@ -56,25 +75,53 @@ def large() -> None:
     table(rows)
 
 
-def finding(square_km: float = 25) -> None:
-    """`find` beside `score` on copies of Wuhan's cloud, for a common, a rare and an absent thing."""
-    wuhan = scene_cloud("wuhan")
-    rows: list[list[Any]] = [["Phrase", "Finds", "score, s", "GB", "find, s", "GB", "Ratio (target 1.5)"]]
+def scoring(repeats: int = 3) -> None:
+    """`score` for a new phrase on 25 km², beside commit c71e3bf on the cloud that it builds."""
+    old = city_cloud(baseline=True)
+    new = city_cloud()
     with scratch() as folder:
-        city = Path(folder, "city.opencity")
-        start = time.perf_counter()
-        area = tiled_cloud(wuhan, city, square_km)
-        print(f"Copying {area:.1f} km² took {time.perf_counter() - start:.0f} s.\n", flush=True)
-        for phrase in "building", "sports ground", "volcano":
-            jobs = [
-                [command, "-p", phrase, "--language", "en", "-o", Path(folder, name)]
-                for command, name in (("score", "a.tif"), ("find", "b.gpkg"))
-            ]
-            for command, *options in jobs:
-                run([command, wuhan, *options])  # This embeds the words, so that neither is timed doing so.
-            scored, found = (run([command, city, *options]) for command, *options in jobs)
-            figures = [f"{value:.1f}" for it in (scored, found) for value in (it.seconds, it.peak_gb)]
-            rows.append([phrase, found.result["count"], *figures, f"{found.seconds / scored.seconds:.2f}"])
+
+        def job(cloud: Path, baseline: bool) -> Run:
+            word = uuid.uuid4().hex[:6]
+            return run(["score", cloud, "-p", f"shed {word}", "-o", Path(folder, f"{word}.tif")], baseline)
+
+        jobs = {
+            f"{BASELINE}, its views": partial(job, old, True),
+            "Now, those views": partial(job, old, False),
+            "Now, today's views": partial(job, new, False),
+        }
+        runs = alternating(list(jobs.values()), repeats)
+    rows = [
+        [name, f"{it.seconds:.1f}", f"{runs[0].seconds / it.seconds:.1f}", f"{it.peak_gb:.2f}"]
+        for name, it in zip(jobs, runs, strict=True)
+    ]
+    table([["A new phrase on 25 km²", "Seconds", "Times as fast (target 5)", "GB"], *rows])
+
+
+def questions() -> None:
+    """`find` for a common and an absent thing, land cover, and `ask` for 50,000 plots, on 25 km²."""
+    city = city_cloud()
+    rows: list[list[Any]] = [["On 25 km²", "Seconds", "GB", "Times score's (target for find: 1.5)"]]
+    seconds = []
+    with scratch() as name:
+        folder = Path(name)
+        plots = folder / "plots.gpkg"
+        cloud = opencity.open_cloud(city)
+        joining.irregular_plots(cloud.bounds, 50_000, cloud.crs).to_file(plots)
+        for command, *options, output in (
+            ("score", "-p", "building", "a.tif"),
+            ("find", "-p", "building", "a.gpkg"),
+            ("find", "-p", "volcano", "b.gpkg"),
+            ("classify", "--preset", "land-cover", "c.tif"),
+            ("ask", plots, "-p", "building", "d.gpkg"),
+        ):
+            options += ["--language", "en"]
+            # This embeds the words, so that the city's run is not timed doing so.
+            run([command, scene_cloud("wuhan"), *options, "-o", folder / f"wuhan-{output}"])
+            done = run([command, city, *options, "-o", folder / output])
+            seconds.append(done.seconds)
+            figures = done.seconds, done.peak_gb, done.seconds / seconds[0]
+            rows.append([f"{command} {options[-3]}", *(f"{figure:.1f}" for figure in figures)])
     table(rows)
 
 
@@ -120,4 +167,4 @@ def _scores(cloud: Path) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    run_sections(seams, large, finding)
+    run_sections(seams, large, scoring, questions)
