@@ -1,7 +1,9 @@
 """What every command does on entry, and how the command line shows a failure."""
 
+import io
 import json
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -14,6 +16,7 @@ import pytest
 import rasterio
 
 from opencity.api.entry import public
+from opencity.cli import main
 from support import project
 from support.running import command
 
@@ -54,6 +57,19 @@ def test_a_bug_is_called_ours_in_one_line(tmp_path):
     event = json.loads(events.stdout)
     assert (event["event"], f"Error: {event['text']}") == ("error", line)
     assert "lay_out(rng)" in "".join(event["frames"])
+
+
+@pytest.mark.parametrize("code_page", ["cp437", "cp932"])
+def test_help_and_results_reach_a_console_in_a_legacy_code_page(code_page, tmp_path, monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), code_page)
+    monkeypatch.setattr(sys, "stdout", console)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    assert main(["coverage", str(project.STORED_CLOUD), "-o", str(tmp_path / "Łódź.tif")]) == 0
+    with pytest.raises(SystemExit, match="0"):
+        main(["classify", "--help"])
+    console.seek(0)
+    shown = console.read()
+    assert "\\u0141" in shown and "--preset" in shown
 
 
 def test_debug_shows_the_traceback_before_or_after_the_command(tmp_path):
