@@ -11,7 +11,7 @@ import pytest
 from distributed import Client
 
 import opencity
-from opencity.building import cluster
+from opencity.building import cluster, drafts
 from opencity.reporting import Reporter
 from support import coded
 from support.running import assert_same_map
@@ -48,7 +48,8 @@ def workers(tmp_path):
             process.wait()
 
 
-def test_a_cluster_that_loses_a_worker_builds_the_same_cloud(block, block_cloud, workers, tmp_path):
+def test_a_cluster_that_loses_a_worker_builds_the_same_cloud(block, block_cloud, workers, tmp_path, monkeypatch):
+    monkeypatch.setattr(drafts, "LEAST_SQUARE_METRES", 0)
     (address, processes), cloud = workers, tmp_path / "a.opencity"
     with ThreadPoolExecutor(1) as beside:
         options = {"crs": coded.CRS, "chunk_size": 50, "scheduler": address, "reporter": Reporter()}

@@ -55,6 +55,13 @@ def test_a_cloud_by_url_is_that_from_disk_and_holds_no_token(server, url, folder
     assert origin(cloud).path == f"{server.url}/tileset.json"
 
 
+def test_going_on_from_a_draft_fetches_no_tile_again(server, url, cloud):
+    assert opencity.build(url, cloud, extent=SPOT, draft=True, **QUIET).draft
+    assert not opencity.build(url, cloud, extent=SPOT, **QUIET).draft
+    sent = [it.path for it in server.requests if it.status == 200]
+    assert len(sent) == len(set(sent)) > 1
+
+
 def test_a_sheet_works_from_the_cache_or_asks_for_the_token(server, url, cloud, own_cache, tmp_path, log):
     opencity.build(url, cloud, extent=SPOT, **QUIET)
     server.requests.clear()

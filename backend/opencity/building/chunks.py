@@ -23,7 +23,7 @@ from opencity.cloud.view import is_photograph, load_geometry, save_view
 from opencity.encoders.image import choose_device
 from opencity.errors import OpenCityError
 from opencity.geometry import Box
-from opencity.io.arrays import is_whole
+from opencity.io.arrays import is_whole, load_arrays
 from opencity.io.outputs import check_folder, writing
 from opencity.reporting import Reporter
 from opencity.resources import Resources
@@ -153,9 +153,11 @@ class Builder:
     def _finished(self, tile: Tile, draft: bool) -> Built | None:
         cloud = self._job.cloud
         manifest = self._job.manifest
-        chunk = Chunk(cloud, manifest, ChunkEntry(tile.chunk_name(draft), tile.box, 0, 0))
+        path = self._chunk_path(tile, draft)
         try:
-            files = [self._chunk_path(tile, draft), *(manifest.view_path(cloud, it) for it in chunk.views)]
+            points = len(load_arrays(path, ["top"])["top"])
+            chunk = Chunk(cloud, manifest, ChunkEntry(path.stem, tile.box, points, 0))
+            files = [path, *(manifest.view_path(cloud, it) for it in chunk.views)]
         except OpenCityError:
             return None
         if not all(self._pool.map(is_whole, files)):
