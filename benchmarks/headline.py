@@ -97,6 +97,24 @@ def orthophotos() -> None:
     table([["FLAIR class", "Prompt", "All 16 patches"], *zip(asked, asked.values(), found, strict=True)])
 
 
+def drafts() -> None:
+    """ROC-AUC of the preset `building` from a draft, beside that from the full cloud."""
+    query = {"preset": "building"}
+    rows: list[list[Any]] = [["Scene", "Full", "Draft", "Loss (target 0.02)"]]
+    for name, pictures in truth.building_sets().items():
+        clouds = (_draft(truth.picture_cloud(picture), [picture]) for picture in pictures)
+        values = [
+            truth.on_pixels(_scored(cloud, **query), it) for cloud, it in zip(clouds, pictures, strict=True)
+        ]
+        rows.append(
+            [name, pixel_auc(pictures, "building", query), truth.pooled_auc(values, pictures, "building")]
+        )
+    for name in MESHES:
+        both = scene_cloud(name), _draft(scene_cloud(name), SCENES[name])
+        rows.append([name, *(truth.at_points(_scored(cloud, **query), name, ["building"]) for cloud in both)])
+    table([rows[0], *([*row, row[1] - row[2]] for row in rows[1:])])
+
+
 def facades() -> None:
     """Whether the int8 encoder still has a sense of age, on 15 street photos in the order of their epochs."""
     model = find_model(default_model(), Reporter())[0]
@@ -121,6 +139,10 @@ def pixel_auc(pictures: Sequence[Path], label: str, query: dict[str, Any], heigh
     return truth.pooled_auc(values, pictures, label)
 
 
+def _draft(full: Path, source: Sequence[Any]) -> Path:
+    return scene_cloud(f"{full.stem}-draft", [*source, "--draft"])
+
+
 def _scored(cloud: Path, **query: Any) -> Path:
     return opencity.score(cloud, WORK / "score.tif", **query, reporter=Reporter()).raster
 
@@ -130,4 +152,4 @@ def _named(query: dict[str, str]) -> str:
 
 
 if __name__ == "__main__":
-    run_sections(speed, meshes, orthophotos, facades)
+    run_sections(speed, meshes, orthophotos, drafts, facades)
