@@ -16,6 +16,7 @@ from opencity.views.raycast import RayCaster
 from opencity.views.scene import Scene
 from sources import writers as w
 from sources.scene import CRS_CODE, opened
+from support.systems import IS_WINDOWS
 
 pytestmark = pytest.mark.slow
 
@@ -109,7 +110,8 @@ def test_a_collar_with_jpeg_ringing(folder, shape, fill):
         photometric="ycbcr",
         tiled=True,
     )
-    assert_left_out(opened(path), COLLARS[shape], fringe=4)
+    # Windows' rasterio packs and unpacks JPEG to other pixels, which ring a little further.
+    assert_left_out(opened(path), COLLARS[shape], fringe=5 if IS_WINDOWS else 4)
 
 
 @pytest.mark.parametrize("fill", [0, 255, (20, 43, 59)], ids=str)

@@ -25,6 +25,7 @@ from sources import writers as w
 from sources.scene import CRS_CODE, ORIGIN, colour_at, in_crs, opened, refused
 from sources.test_ortho import PLACE, RGB, assert_is_photo, raster, slope, texels, tiles, vrt, warped
 from support import yard
+from support.systems import IS_WINDOWS
 
 INFRARED = np.array([255 - RGB[1], RGB[0], RGB[1]])
 
@@ -210,7 +211,8 @@ def test_a_kml_reaches_no_server_and_names_what_is_missing(folder):
 
 @pytest.mark.parametrize(
     "name",
-    ["!a!b", "a|b", "a|layername=b", "a|crs=b", "{a", "a}", "a?b=c#d", "x.zip", "a:b", "100%20", "a&b;'"],
+    ["!a!b", "{a", "a}", "x.zip", "100%20", "a&b;'"]
+    + (["a=c#d"] if IS_WINDOWS else ["a|b", "a|layername=b", "a|crs=b", "a?b=c#d", "a:b"]),
 )
 def test_any_legal_name(folder, name):
     plain = folder / "plain"

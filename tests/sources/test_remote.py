@@ -328,7 +328,8 @@ def test_no_request_goes_to_another_origin(server, elsewhere, folder, way):
 def test_a_file_at_a_url_cannot_lead_to_one_on_disk(server, folder, tmp_path):
     private = w.put(tmp_path / "private.png", texture())
     with_outside_texture(folder, private.as_posix())
-    assert "missing" in refusal(f"{server.url}/tileset.json")
+    expected = "a place outside its server" if private.drive else "missing"  # To a URL, C: is a scheme.
+    assert expected in refusal(f"{server.url}/tileset.json")
     with_outside_texture(folder, private.as_uri())
     assert "a place outside its server" in refusal(f"{server.url}/tileset.json")
 
