@@ -75,7 +75,9 @@ def find_things(
 ) -> Finds:
     """Put `question`, with any further examples, to `cloud`, and report the count and the area."""
     evidence = Evidence.of(cloud, question, yes, no, reporter)
-    objects = Outliner(evidence, evidence_by_cell(evidence)).objects(None, min_area, reporter)
+    objects = Outliner(evidence, evidence_by_cell(evidence, is_for_all=True)).objects(
+        None, min_area, reporter
+    )
     finds = Finds.of(evidence, objects)
     reporter.info(finds.summary)
     return finds

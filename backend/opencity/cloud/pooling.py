@@ -97,6 +97,7 @@ class Pooling:
         entries = [entry for entry, _ in _reached(cloud, bounds)]
 
         def of_chunk(chunk: Chunk) -> list[tuple[np.ndarray, sparse.csr_array, T]]:
+            chunk = chunk.narrowed(self.surfaces)
             batches = list(self._members(chunk, shapes, reach, bounds))
             return [
                 (*batch, result) for result in ([function(chunk)] if batches else []) for batch in batches
@@ -164,6 +165,7 @@ class Pooling:
         """Yield batches of rows, their sums with the number of points last, and which lie in this chunk
         alone.
         """
+        chunk = chunk.narrowed(self.surfaces)
         low = (chunk.box.west, chunk.box.south)
         high = (chunk.box.east, chunk.box.north)
         for rows, weights in self._members(chunk, shapes, reach, bounds):
@@ -177,8 +179,8 @@ class Pooling:
         if len(rows) == 0:
             return
         usable = np.flatnonzero(self.usable(chunk))
-        usable = usable[np.argsort(chunk.positions[usable, 0])]
-        x, y = np.ascontiguousarray(chunk.positions[usable, :2].T)
+        usable = usable[np.argsort(chunk.positions[:, 0][usable])]
+        x, y = chunk.positions.T[:2].take(usable, axis=1)
         found: dict[int, np.ndarray] = {}
         pairs = 0
         for row, shape, metres in zip(rows.tolist(), shapes[rows], reach[rows].tolist(), strict=True):

@@ -37,6 +37,7 @@ _SIDE = 384
 """A block has this many cells along a side. Smaller ones suit a close view, but spend more on margins."""
 _NEIGHBOURS = (0, -1), (-1, 0), (0, 1), (1, 0)
 _BATCH = 200
+_MOST_KEPT_POINTS = 2_000_000
 _TOUCHING = 1e-3
 _TOLERANCE = 0.2
 """An outline is simplified by this many metres."""
@@ -65,9 +66,15 @@ class Objects:
         return self.means.raster(["confidence"], read, tags, lambda: hits_style(threshold), reporter)
 
 
-def evidence_by_cell(evidence: Evidence) -> CellMeans:
-    """Return the evidence and the extent in cells of one metre."""
-    return SharpMeans(TiledCloud.of(evidence.cloud), evidence.at_points(), 2, 1, OUTLINING_GAIN)
+def evidence_by_cell(evidence: Evidence, is_for_all: bool = False) -> CellMeans:
+    """Return the evidence and the extent in cells of one metre, to read in parts or else all at once.
+
+    Tiles pay for their cutting only where they stay in memory for the next question.
+    """
+    cloud = evidence.cloud
+    if not is_for_all or sum(entry.points for entry in cloud.manifest.chunks) <= _MOST_KEPT_POINTS:
+        cloud = TiledCloud.of(cloud)
+    return SharpMeans(cloud, evidence.at_points(), 2, 1, OUTLINING_GAIN)
 
 
 class Outliner:
@@ -85,7 +92,9 @@ class Outliner:
         finding, simplifying = reporter.split(19, 1)
         outlines, peaks = self._around(box, _steady(finding)) if box else self._everywhere(finding)
         batches = simplifying.track(np.array_split(outlines, len(outlines) // _BATCH + 1), "Outlining")
-        outlines = np.concatenate([shapely.simplify(batch, _TOLERANCE) for batch in batches])
+        outlines = np.concatenate(
+            list(bounded_thread_map(lambda it: shapely.simplify(it, _TOLERANCE), batches))
+        )
         areas = shapely.area(outlines)
         order = np.lexsort([-areas, -peaks[:, 0].round(4)])
         order = order[areas[order] >= min_area]
