@@ -1,7 +1,7 @@
 """How well `change` tells change from none: `python -m benchmarks.change [real pasted register …]`.
 
 `claremont_boxes.json` holds model-labelled boxes, in pixels of Claremont's squares: some houses, some open
-ground, and the buildings that really differ between 2016 and 2020. The settings of `change` were chosen on
+ground, which of that is paved, and the buildings that really differ between 2016 and 2020. The settings of `change` were chosen on
 every second square, and the others are held out.
 """
 
@@ -26,6 +26,8 @@ BOXES = json.loads(Path(__file__).with_name("claremont_boxes.json").read_text(en
 HALVES = {"chosen on": list(BOXES)[::2], "held out": list(BOXES)[1::2]}
 FOLDERS = {2016: "claremont_2016", 2020: "claremont"}
 CRS = "EPSG:26911"
+_Cutting = tuple[np.ndarray, bool]
+"""These are some pixels, and whether they show a road or a car park."""
 _PASTED = 2
 """So many houses are pasted into a square, and so many out of it, where it has room and houses."""
 _RIM = 2
@@ -63,13 +65,17 @@ def real() -> None:
 def pasted() -> None:
     """Houses pasted into and out of one date's squares, from the other date's pictures."""
     rows: list[Sequence[object]] = [
-        ["Squares", "Pasted date", "Buildings", "Precision", "Recall", "F1", "F1 by area"]
+        ["Squares", "Pasted date", "Ground", "Buildings", "Precision", "Recall", "F1", "F1 by area"]
     ]
     for name, squares in HALVES.items():
         for year in FOLDERS:
             clouds, truth = pasted_pair(name, year)
             found = changes(*clouds, "building")
-            rows.append([name, year, len(truth), *agreement(found, truth, really_changed(squares))])
+            real = really_changed(squares)
+            rows.append([name, year, "any", len(truth), *agreement(found, truth, real)])
+            unpaved = truth[~truth.paved]
+            ignored = np.append(real, truth.geometry[truth.paved].to_numpy())
+            rows.append([name, year, "unpaved", len(unpaved), *agreement(found, unpaved, ignored)])
     table(rows)
 
 
@@ -160,20 +166,16 @@ def pasted_pair(half: str, year: int) -> tuple[list[Path], gpd.GeoDataFrame]:
     rng = np.random.default_rng([year, int(squares[0])])
     (other,) = set(FOLDERS) - {year}
     houses, grounds = (
-        [
-            _picture(it, other)[:, top:bottom, left:right]
-            for it in squares
-            for left, top, right, bottom in _boxes(it, kind)
-        ]
-        for kind in ("houses", "open")
+        [_cut(it, other, box) for it in squares for box in _boxes(it, kind)] for kind in ("houses", "open")
     )
     truth = []
     for square in squares:
         picture = _picture(square, year)
-        for box, patch, is_added in _edits(square, houses, grounds, rng):
+        for box, patch, is_added, is_paved in _edits(square, houses, grounds, rng):
             _paste(picture, box, patch)
             inner = np.add(box, [_RIM, _RIM, -_RIM, -_RIM])
-            truth.append(("appeared" if is_added == (year > other) else "disappeared", placed(square, inner)))
+            change = "appeared" if is_added == (year > other) else "disappeared"
+            truth.append((change, is_paved, placed(square, inner)))
         with rasterio.open(_file(square, year)) as original:
             place = {"crs": original.crs, "transform": original.transform}
         with rasterio.open(
@@ -181,7 +183,7 @@ def pasted_pair(half: str, year: int) -> tuple[list[Path], gpd.GeoDataFrame]:
         ) as file:
             file.write(picture)
     clouds = [scene_cloud(name, [folder]) if it == year else claremont(it) for it in FOLDERS]
-    return clouds, gpd.GeoDataFrame(truth, columns=["change", "geometry"], crs=CRS)
+    return clouds, gpd.GeoDataFrame(truth, columns=["change", "paved", "geometry"], crs=CRS)
 
 
 def really_changed(squares: Sequence[str]) -> np.ndarray:
@@ -210,31 +212,33 @@ def _on_free_ground(footprints: np.ndarray) -> list[shapely.Geometry]:
 
 
 def _edits(
-    square: str, houses: Sequence[np.ndarray], grounds: Sequence[np.ndarray], rng: np.random.Generator
-) -> Iterator[tuple[Sequence[int], np.ndarray, bool]]:
-    """Yield a box, the pixels to put there, and whether they show a house."""
+    square: str, houses: Sequence[_Cutting], grounds: Sequence[_Cutting], rng: np.random.Generator
+) -> Iterator[tuple[Sequence[int], np.ndarray, bool, bool]]:
+    """Yield a box, the pixels to put there, whether they show a house, and whether the ground is paved."""
     own = _boxes(square, "houses")
     for left, top, right, bottom in rng.permutation(own)[:_PASTED].tolist():
-        fitting = [it for it in grounds if it.shape[1] > bottom - top and it.shape[2] > right - left]
-        ground = fitting[rng.integers(len(fitting))]
+        fitting = [it for it in grounds if (np.array(it[0].shape[1:]) > (bottom - top, right - left)).all()]
+        ground, is_paved = fitting[rng.integers(len(fitting))]
         row, column = rng.integers(np.subtract(ground.shape[1:], (bottom - top, right - left)))
-        yield (
-            (left, top, right, bottom),
-            ground[:, row : row + bottom - top, column : column + right - left],
-            False,
-        )
+        patch = ground[:, row : row + bottom - top, column : column + right - left]
+        yield (left, top, right, bottom), patch, False, is_paved
     taken: list[shapely.Geometry] = []
     sites = _boxes(square, "open")
     for _ in range(100 if sites else 0):
-        left, top, right, bottom = sites[rng.integers(len(sites))]
-        house = houses[rng.integers(len(houses))]
+        left, top, right, bottom = site = sites[rng.integers(len(sites))]
+        house, _ = houses[rng.integers(len(houses))]
         room = np.subtract((right - left, bottom - top), house.shape[:0:-1])
         if len(taken) < _PASTED and (room > 0).all():
             corner = rng.integers(room) + np.array([left, top])
             box = [*corner.tolist(), *(corner + house.shape[:0:-1]).tolist()]
             if not shapely.dwithin(shapely.box(*box), taken, 8).any():
                 taken.append(shapely.box(*box))
-                yield box, house, True
+                yield box, house, True, site in _boxes(square, "paved")
+
+
+def _cut(square: str, year: int, box: list[int]) -> _Cutting:
+    left, top, right, bottom = box
+    return _picture(square, year)[:, top:bottom, left:right], box in _boxes(square, "paved")
 
 
 def _paste(picture: np.ndarray, box: Sequence[int], patch: np.ndarray) -> None:

@@ -82,7 +82,6 @@ def change(
     earlier: Cloud | Register
     if isinstance(before, VectorFile):
         earlier = read_register(before, key, later, reporter)
-        positive = prompt_list(positive) or BUILDING
     elif key:
         raise OpenCityError("--key", "it is a register's field, and two clouds were given", "Leave it out.")
     else:
@@ -94,6 +93,7 @@ def change(
     if prompt_list(positive) or prompt_list(negative):
         question = make_question(later, positive, negative, None, None, language, None)
     if isinstance(earlier, Register):
+        question = question or make_question(later, BUILDING, None, None, None, None, None)
         changes = leads_against(earlier, later, question, limits, not ignore_heights, comparing)
     else:
         changes = changes_between(earlier, later, question, limits, not ignore_heights, comparing)

@@ -11,19 +11,22 @@ from scipy.special import expit
 from opencity.analysis.change.edges import MOST_SHIFT, likeness, picture_edges, shared_edges, shifts_between
 from opencity.analysis.change.flight import Block, Cells, blocks_over, in_blocks
 from opencity.analysis.change.patches import Patches, find_patches, joined, without_slivers
-from opencity.analysis.change.subjects import Subject, Thing
+from opencity.analysis.change.subjects import Subject
 from opencity.analysis.change.table import Changes, Limits, Rows, change_table
 from opencity.reporting import Reporter
 
-_LEAST_GAIN = 0.4
-"""In a patch the probability of what it has become has grown by this much."""
+_LEAST_GAIN = 2
+"""In a changed cell the two leads differ by this much."""
+_MOST_ALIKE = 0.55
+_NEARBY_METRES = 2.5
+"""And the edges round it are less alike than that."""
+_HALO_METRES = 4
 _SLIVER_METRES = 3
 """What is narrower may come from a leaning wall or a shadow."""
 _MOST_LEAD = 5
 _MOVED_METRES = 1.5
-_WEIGHTS = {"bias": -3, "after": 1, "before": -1, "likeness": -8, "size": 1, "moved": 6}
+_WEIGHTS = {"bias": -1.1, "present": 0.3, "absent": -0.4, "likeness": -6.5, "size": 1.5, "moved": 6}
 """They give the log odds of a change from a patch's means."""
-_USUAL_M2 = 100
 _LEAST_ALIKE = 0.12
 
 
@@ -82,16 +85,16 @@ def _compare(subject: Subject, limits: Limits, block: Block) -> _Compared:
     def is_wanted(patches: Patches) -> np.ndarray:
         return _confidence(subject, patches) >= limits.threshold
 
+    nearby = ndimage.gaussian_filter(layers["edges"], _NEARBY_METRES, axes=(1, 2))
+    differs = seen & ((_alike(subject, nearby) < _MOST_ALIKE) | layers["moved"])
+    sureness = np.maximum(subject.sureness(before), subject.sureness(after))
     patches = []
-    for kind, (earlier, later) in enumerate(zip(*subject.compared(before, after, rise), strict=True)):
-        gain = ndimage.gaussian_filter((expit(later) - expit(earlier)) * seen, 0.7)
-        mask = without_slivers((gain > _LEAST_GAIN) & (later > earlier) & seen, _SLIVER_METRES)
-        leads = {
-            "before": earlier.clip(-_MOST_LEAD, _MOST_LEAD),
-            "after": later.clip(-_MOST_LEAD, _MOST_LEAD),
-        }
-        sureness = subject.sureness(before if kind else after)
-        patches.append(find_patches(block, mask, layers | leads, sureness, is_wanted))
+    for leads in subject.kinds(before, after, rise):
+        present, absent = np.clip(leads, -_MOST_LEAD, _MOST_LEAD)
+        mask = differs & _stands_out(subject, leads[0], seen) & (absent < subject.most_absent)
+        mask = without_slivers(mask & (present - absent > _LEAST_GAIN), _SLIVER_METRES)
+        own_layers = layers | {"present": present, "absent": absent}
+        patches.append(find_patches(block, mask, own_layers, sureness, is_wanted))
     shifts = np.hypot(*(places - np.indices(seen.shape))) * seen
     own = seen[block.inside]
     edges = layers["edges"][:, *block.inside][:, own].sum(axis=1, dtype=float)
@@ -104,17 +107,26 @@ def _rise(before: Cells, after: Cells, seen: np.ndarray) -> np.ndarray:
     return (after.surface - before.surface - datum) * seen
 
 
+def _stands_out(subject: Subject, lead: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Return where the thing is. Beside a strong lead, a weak one is only its halo."""
+    above = np.where(seen, lead.clip(max=2 * _MOST_LEAD) - subject.least_present + 1, 0)
+    return (above > 1) & (above > ndimage.maximum_filter(above, 2 * _HALO_METRES + 1) / 2)
+
+
+def _alike(subject: Subject, shared: np.ndarray) -> np.ndarray:
+    edges, lines = likeness(shared)
+    return np.maximum(edges, lines) if subject.ignores_colour else edges
+
+
 def _confidence(subject: Subject, patches: Patches) -> np.ndarray:
     """Where the surface has moved, the edges may stay, as those of a roof do that has gained a storey."""
     moved = patches.mean("moved")
-    edges, lines = likeness(patches.mean("edges"))
-    alike = edges if isinstance(subject, Thing) else np.maximum(edges, lines)
     terms = {
         "bias": 1,
-        "after": patches.mean("after"),
-        "before": patches.mean("before"),
-        "likeness": alike.clip(min=0) * (1 - moved),
-        "size": np.log(patches.cells / _USUAL_M2).clip(max=1),
+        "present": patches.mean("present"),
+        "absent": patches.mean("absent"),
+        "likeness": _alike(subject, patches.mean("edges")).clip(min=0) * (1 - moved),
+        "size": np.log(patches.cells / subject.usual_m2).clip(-1.1, 1),
         "moved": moved - patches.mean("tall") / 2,
     }
     return expit(np.minimum(sum(_WEIGHTS[name] * term for name, term in terms.items()), patches.peaks))

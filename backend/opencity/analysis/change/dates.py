@@ -9,7 +9,7 @@ import shapely
 
 from opencity.analysis.change.comparison import compare_flights
 from opencity.analysis.change.register import Register, check_register
-from opencity.analysis.change.subjects import subject_of
+from opencity.analysis.change.subjects import land_cover, thing
 from opencity.analysis.change.table import Changes, Limits
 from opencity.cloud.placed import reach
 from opencity.cloud.reader import StoredCloud
@@ -54,7 +54,11 @@ def changes_between(
     if not shared.area:
         raise apart
     use_heights = use_heights and _have_own_heights(before, after, reporter)
-    subject = subject_of(clouds, question, use_heights, reporter)
+    subject = (
+        thing(question, clouds, use_heights, reporter)
+        if question
+        else land_cover(clouds, use_heights, reporter)
+    )
     changes = compare_flights(subject, _within(shared, limits), limits, reporter)
     if not changes.compared_m2:
         raise apart
@@ -83,7 +87,7 @@ def leads_against(
             "The register spans less than half of the cloud, and all beyond it is listed as missing. "
             "If it is only for a district, give that as --area."
         )
-    subject = subject_of([cloud], question, use_heights, reporter)
+    subject = thing(question, [cloud], use_heights, reporter)
     changes = check_register(subject, register, area, limits, reporter)
     if not changes.compared_m2:
         raise _beside_area()

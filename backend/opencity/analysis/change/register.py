@@ -11,7 +11,7 @@ from scipy.special import expit
 from opencity.analysis.change.edges import edges_of, shifts_between
 from opencity.analysis.change.flight import Block, blocks_over, in_blocks
 from opencity.analysis.change.patches import Patches, find_patches, joined, without_slivers
-from opencity.analysis.change.subjects import APPEARED, DISAPPEARED, Subject
+from opencity.analysis.change.subjects import APPEARED, DISAPPEARED, Thing
 from opencity.analysis.change.table import Changes, Limits, Rows, change_table
 from opencity.io import burning
 from opencity.reporting import Reporter
@@ -55,7 +55,7 @@ class _Checked:
 
 
 def check_register(
-    subject: Subject, register: Register, area: shapely.Geometry, limits: Limits, reporter: Reporter
+    subject: Thing, register: Register, area: shapely.Geometry, limits: Limits, reporter: Reporter
 ) -> Changes:
     """Return the leads in `area`, which is in the cloud's frame."""
     (flight,) = subject.flights
@@ -87,10 +87,10 @@ def _rows(change: str, outlines: np.ndarray, confidence: np.ndarray, ids: list[s
     return Rows(outlines, confidence, columns)
 
 
-def _check(subject: Subject, register: shapely.STRtree, limits: Limits, block: Block) -> _Checked:
+def _check(subject: Thing, register: shapely.STRtree, limits: Limits, block: Block) -> _Checked:
     (flight,) = subject.flights
     cells = flight.cells(flight.grid, block.wider)
-    lead = subject.leads(cells)[0].clip(-_MOST_LEAD, _MOST_LEAD)
+    lead = subject.lead(cells).clip(-_MOST_LEAD, _MOST_LEAD)
     likely = expit(lead) * cells.seen
     rows = np.sort(register.query(burning.outline(block.wider)))
     owners = burning.burn(register.geometries[rows], np.arange(len(rows)), -1)(block.wider).astype(int)

@@ -1,7 +1,7 @@
 """What is compared: all land cover, one cover, or any thing that a phrase names.
 
-A subject has several kinds of change. Each has a *lead* on each date, the log odds that a cell is what the
-change leads to, so a change is a lead that was low and is high.
+A *lead* is the log odds that a cell shows something. Each kind of change has a lead on the date when its
+thing should be present, and one on the date when it should be absent.
 """
 
 from abc import ABC, abstractmethod
@@ -14,12 +14,12 @@ from opencity.analysis.change.flight import Cells, Flight
 from opencity.cloud.chunk import Chunk
 from opencity.cloud.reader import StoredCloud
 from opencity.reporting import Reporter
+from opencity.scoring.cells import PointValues
 from opencity.scoring.contest import FINDING, Contest
 from opencity.scoring.covers import CoverScores, land_covers
-from opencity.scoring.evidence import Evidence
+from opencity.scoring.evidence import OUTLINE_LEVEL, Evidence
 from opencity.scoring.heights import has_heights
 from opencity.scoring.language import ENGLISH
-from opencity.scoring.outlines import heights as above_outline
 from opencity.scoring.phrases import Phrases
 from opencity.scoring.question import Question
 from opencity.scoring.vocabulary import vocabulary
@@ -29,15 +29,21 @@ DISAPPEARED = "disappeared"
 BUILDING = "building"
 TREE = "tree"
 COVERS = [cover.name for cover in land_covers()]
-STOREY_METRES = 2.5
+_STOREY_METRES = 2.5
 """A roof that has risen or sunk by so much has changed, however it looks."""
-_CLEAR = 3.0
+_CLEAR = 4.0
 _GAIN = 1.5
 """This turns differences of scores into log odds."""
+_EVIDENCE_GAIN = 1.7
+_EVEN_EVIDENCE = 4
+"""These put the evidence of `find` on the same scale."""
 _GROUPS = [BUILDING], ["sealed"], [TREE], ["low vegetation", "bare ground"], ["water"]
 """A field is green in one season and bare in the next, so there is no change within a group."""
 _WHOLE_COVERS = {BUILDING: BUILDING, TREE: TREE, "water": "water", "paved surface": "sealed"}
-"""These things of the vocabulary are covers, whose many phrases outline them better than `find` does."""
+"""These things of the vocabulary are covers, whose many phrases and cues of height help `find`."""
+
+Leads = tuple[np.ndarray, np.ndarray]
+"""These are a kind's leads (rows, columns) when present and when absent."""
 
 
 class Subject(ABC):
@@ -47,68 +53,50 @@ class Subject(ABC):
     flights: list[Flight]
     standing: list[str]
     """These covers stand up in the heights of all the clouds. With none, heights do not count."""
+    least_present = -1.0
+    most_absent = 2.0
+    """A changed cell's two leads lie within these."""
+    usual_m2 = 100.0
+    """A smaller patch is more likely to be noise."""
+    ignores_colour = True
+    """Whether the thing stays itself in another colour, as a roof does."""
 
     @abstractmethod
-    def leads(self, cells: Cells) -> np.ndarray:
-        """Return (kinds, rows, columns)."""
+    def kinds(self, before: Cells, after: Cells, rise: np.ndarray) -> list[Leads]:
+        """Return the leads of each kind of change, where the surface has risen by `rise` metres."""
 
-    def compared(self, before: Cells, after: Cells, rise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the leads of both dates, where the surface has risen by `rise` metres."""
-        return self.leads(before), self.leads(after)
+    @abstractmethod
+    def names(self, kind: int, before: np.ndarray, after: np.ndarray) -> dict[str, list[str]]:
+        """Return the text columns of patches of one kind, from their mean scores (k, patches)."""
 
     def tallness(self, cells: Cells) -> np.ndarray:
         """Return how surely each cell holds something whose coming or going would show in the heights."""
         return np.zeros(cells.seen.shape, np.float32)
 
     def sureness(self, cells: Cells) -> np.ndarray:
-        """Return log odds of the thing, whose highest in a patch its confidence cannot exceed."""
+        """Return log odds of the thing. A patch's confidence cannot exceed the highest on either date."""
         return np.full(cells.seen.shape, np.inf, np.float32)
-
-    def hidden(self, cells: Cells) -> np.ndarray:
-        """Return how surely each cell lies under a crown, which may hide the thing."""
-        return np.zeros(cells.seen.shape, np.float32)
-
-    def names(self, kind: int, before: np.ndarray, after: np.ndarray) -> dict[str, list[str]]:
-        """Return the text columns of patches of one kind, from their mean scores (k, patches)."""
-        return {"change": [(APPEARED, DISAPPEARED)[kind]] * before.shape[1]}
-
-
-class Thing(Subject):
-    """What `find` finds for a question."""
-
-    def __init__(self, question: Question, evidences: Sequence[Evidence], standing: list[str]) -> None:
-        self.title = question.title
-        self.standing = standing
-        self.flights = [Flight(it.cloud, it.at_points(), 2, bool(standing)) for it in evidences]
-
-    def leads(self, cells: Cells) -> np.ndarray:
-        lead = _GAIN * np.nan_to_num(above_outline(np.where(cells.seen, cells.scores[1], np.nan), 1))
-        return np.array([lead, -lead])
-
-    def sureness(self, cells: Cells) -> np.ndarray:
-        return (cells.scores[0] - FINDING.even) / FINDING.spread
 
 
 class LandCover(Subject):
     """The six covers. Its kinds are the coming of each group of covers, and then a roof's sinking."""
 
     title = "land cover"
+    least_present = 0.5
+    most_absent = -0.5
 
-    def __init__(self, clouds: Sequence[StoredCloud], use_heights: bool, reporter: Reporter) -> None:
-        scorers = _cover_scores(clouds, reporter)
-        self.standing = _standing(scorers) if use_heights else []
-        self.flights = [self._flight(*pair) for pair in zip(clouds, scorers, strict=True)]
+    def __init__(self, scores: Sequence[tuple[StoredCloud, PointValues]], standing: list[str]) -> None:
+        self.standing = standing
+        self.flights = [Flight(cloud, values, len(COVERS), bool(standing)) for cloud, values in scores]
 
-    def leads(self, cells: Cells) -> np.ndarray:
-        return np.array([*(cover_lead(cells, group) for group in _GROUPS), -cover_lead(cells, [BUILDING])])
-
-    def compared(self, before: Cells, after: Cells, rise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        earlier, later = super().compared(before, after, rise)
-        later[-1] = earlier[-1]  # What has replaced a building is a change of its own kind.
-        return self._with_storeys(earlier, later, rise)
-
-    def tallness(self, cells: Cells) -> np.ndarray:
-        return softmax(_GAIN * cells.scores, axis=0)[np.isin(COVERS, self.standing)].sum(axis=0)
+    def kinds(self, before: Cells, after: Cells, rise: np.ndarray) -> list[Leads]:
+        kinds = [(_cover_lead(after, group), _cover_lead(before, group)) for group in _GROUPS]
+        if BUILDING in self.standing:
+            stays = np.minimum(*kinds[0]) > 0
+            nothing = np.zeros_like(rise)
+            kinds[0] = _with_storeys(kinds[0], stays, rise)
+            kinds.append(_with_storeys((nothing, nothing), stays, -rise))
+        return kinds
 
     def names(self, kind: int, before: np.ndarray, after: np.ndarray) -> dict[str, list[str]]:
         group = _GROUPS[kind % len(_GROUPS)]
@@ -119,81 +107,126 @@ class LandCover(Subject):
         changes = [staying if a == b else f"{a} to {b}" for a, b in zip(earlier, later, strict=True)]
         return {"change": changes, "before": earlier, "after": later}
 
-    def _with_storeys(
-        self, earlier: np.ndarray, later: np.ndarray, rise: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Let a risen roof count as the first kind, and a sunken one as the last."""
-        if BUILDING in self.standing:
-            stays = (earlier[0] > 0) & (later[0] > 0)
-            for kind, moved in (0, rise > STOREY_METRES), (-1, rise < -STOREY_METRES):
-                earlier[kind][stays & moved] = -_CLEAR
-                later[kind][stays & moved] = _CLEAR
-        return earlier, later
-
-    def _flight(self, cloud: StoredCloud, scorer: CoverScores) -> Flight:
-        """Cues of height that only one date has would make the two differ where the town does not."""
-        if not self.standing:
-            scorer.standing = []
-
-        def scores(chunk: Chunk) -> np.ndarray:
-            return scorer(chunk.similarities(scorer.vectors), chunk)
-
-        return Flight(cloud, scores, len(COVERS), bool(self.standing))
-
-
-class OneCover(LandCover):
-    """The coming and going of one cover."""
-
-    def __init__(
-        self, cover: str, title: str, clouds: Sequence[StoredCloud], use_heights: bool, reporter: Reporter
-    ) -> None:
-        super().__init__(clouds, use_heights, reporter)
-        self.cover = cover
-        self.title = title
-
-    def leads(self, cells: Cells) -> np.ndarray:
-        lead = cover_lead(cells, [self.cover])
-        return np.array([lead, -lead])
-
-    def compared(self, before: Cells, after: Cells, rise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        leads = Subject.compared(self, before, after, rise)
-        return self._with_storeys(*leads, rise) if self.cover == BUILDING else leads
-
     def tallness(self, cells: Cells) -> np.ndarray:
-        return np.full(cells.seen.shape, self.cover in self.standing, np.float32)
+        return softmax(_GAIN * cells.scores, axis=0)[np.isin(COVERS, self.standing)].sum(axis=0)
+
+
+class Thing(Subject):
+    """The coming and going of what `find` finds. A flight's last two scores are its evidence and extent."""
+
+    usual_m2 = 25.0
+    ignores_colour = False
+
+    def __init__(self, title: str, flights: list[Flight], standing: list[str]) -> None:
+        self.title = title
+        self.flights = flights
+        self.standing = standing
+
+    def lead(self, cells: Cells) -> np.ndarray:
+        """Return the mean of two leads, whose noise differs."""
+        return (_EVIDENCE_GAIN * (cells.scores[-2] - _EVEN_EVIDENCE) + self._second_lead(cells)) / 2
 
     def hidden(self, cells: Cells) -> np.ndarray:
-        return expit(cover_lead(cells, [TREE])) * (self.cover != TREE)
+        """Return how surely each cell lies under a crown, which may hide the thing."""
+        return np.zeros(cells.seen.shape, np.float32)
 
-    names = Subject.names
+    def kinds(self, before: Cells, after: Cells, rise: np.ndarray) -> list[Leads]:
+        leads = self.lead(after), self.lead(before)
+        return [leads, leads[::-1]]
+
+    def names(self, kind: int, before: np.ndarray, after: np.ndarray) -> dict[str, list[str]]:
+        return {"change": [(APPEARED, DISAPPEARED)[kind]] * before.shape[1]}
+
+    def sureness(self, cells: Cells) -> np.ndarray:
+        return (cells.scores[-2] - FINDING.even) / FINDING.spread
+
+    def _second_lead(self, cells: Cells) -> np.ndarray:
+        return _GAIN * (cells.scores[-1] - OUTLINE_LEVEL)
 
 
-def subject_of(
-    clouds: Sequence[StoredCloud], question: Question | None, use_heights: bool, reporter: Reporter
-) -> Subject:
-    """Return what is to be compared for `question`, which is land cover if there is none."""
-    if question is None:
-        return LandCover(clouds, use_heights, reporter)
+class OneCover(Thing):
+    """A thing that is one of the covers, whose scores come first."""
+
+    usual_m2 = Subject.usual_m2
+    ignores_colour = True
+    sureness = Subject.sureness
+
+    def __init__(self, cover: str, title: str, flights: list[Flight], standing: list[str]) -> None:
+        super().__init__(title, flights, standing)
+        self._cover = cover
+
+    def hidden(self, cells: Cells) -> np.ndarray:
+        return expit(_cover_lead(cells, [TREE])) * (self._cover != TREE)
+
+    def kinds(self, before: Cells, after: Cells, rise: np.ndarray) -> list[Leads]:
+        coming, going = super().kinds(before, after, rise)
+        stays = (np.minimum(*coming) > 0) & (self._cover == BUILDING and BUILDING in self.standing)
+        return [_with_storeys(coming, stays, rise), _with_storeys(going, stays, -rise)]
+
+    def tallness(self, cells: Cells) -> np.ndarray:
+        return np.full(cells.seen.shape, self._cover in self.standing, np.float32)
+
+    def _second_lead(self, cells: Cells) -> np.ndarray:
+        return _cover_lead(cells, [self._cover])
+
+
+def land_cover(clouds: Sequence[StoredCloud], use_heights: bool, reporter: Reporter) -> LandCover:
+    """Return the land cover of `clouds`."""
+    scores, standing = _cover_scores(clouds, use_heights, reporter)
+    return LandCover(list(zip(clouds, scores, strict=True)), standing)
+
+
+def thing(question: Question, clouds: Sequence[StoredCloud], use_heights: bool, reporter: Reporter) -> Thing:
+    """Return what `question` names in `clouds`."""
+    found = [Evidence(cloud, question, reporter).at_points() for cloud in clouds]
     if cover := _named_cover(clouds[-1], question, reporter):
-        return OneCover(cover, question.title, clouds, use_heights, reporter)
+        scores, standing = _cover_scores(clouds, use_heights, reporter)
+        flights = [
+            Flight(cloud, _side_by_side(*values), len(COVERS) + 2, bool(standing))
+            for cloud, *values in zip(clouds, scores, found, strict=True)
+        ]
+        return OneCover(cover, question.title, flights, standing)
     use_heights = use_heights and all(map(has_heights, clouds))
-    standing = _standing(_cover_scores(clouds, reporter)) if use_heights else []
-    return Thing(question, [Evidence(cloud, question, reporter) for cloud in clouds], standing)
+    standing = _cover_scores(clouds, use_heights, reporter)[1] if use_heights else []
+    flights = [Flight(cloud, values, 2, bool(standing)) for cloud, values in zip(clouds, found, strict=True)]
+    return Thing(question.title, flights, standing)
 
 
-def cover_lead(cells: Cells, names: Sequence[str]) -> np.ndarray:
-    """Return the log odds that each cell is one of the covers in `names`."""
-    odds = _GAIN * cells.scores
+def _cover_scores(
+    clouds: Sequence[StoredCloud], use_heights: bool, reporter: Reporter
+) -> tuple[list[PointValues], list[str]]:
+    """Return each cloud's scores by its smallest regions, and the covers that stand up in all of them.
+
+    Cues of height that only one date has would make the two differ where the town does not.
+    """
+    scorers = [CoverScores(cloud, land_covers(), cloud.levels(None), reporter) for cloud in clouds]
+    standing = [name for name in COVERS if use_heights and all(name in it.standing for it in scorers)]
+
+    def at_points(cloud: StoredCloud, scorer: CoverScores) -> PointValues:
+        scorer.standing = standing
+        finest = [max(cloud.manifest.properties.pooled_levels)]
+        return lambda chunk: scorer(chunk.similarities(scorer.vectors, finest), chunk)
+
+    return list(map(at_points, clouds, scorers)), standing
+
+
+def _side_by_side(*functions: PointValues) -> PointValues:
+    def values(chunk: Chunk) -> np.ndarray:
+        return np.column_stack([function(chunk) for function in functions])
+
+    return values
+
+
+def _cover_lead(cells: Cells, names: Sequence[str]) -> np.ndarray:
+    odds = _GAIN * cells.scores[: len(COVERS)]
     named = np.isin(COVERS, names)
     return logsumexp(odds[named], axis=0) - logsumexp(odds[~named], axis=0)
 
 
-def _cover_scores(clouds: Sequence[StoredCloud], reporter: Reporter) -> list[CoverScores]:
-    return [CoverScores(cloud, land_covers(), cloud.levels(None), reporter) for cloud in clouds]
-
-
-def _standing(scorers: Sequence[CoverScores]) -> list[str]:
-    return [name for name in COVERS if all(name in scorer.standing for scorer in scorers)]
+def _with_storeys(leads: Leads, is_roof: np.ndarray, rise: np.ndarray) -> Leads:
+    """Return `leads` with a clear change wherever a roof has risen by a storey."""
+    moved = is_roof & (rise > _STOREY_METRES)
+    return np.where(moved, _CLEAR, leads[0]), np.where(moved, -_CLEAR, leads[1])
 
 
 def _likeliest(scores: np.ndarray, allowed: np.ndarray) -> list[str]:
@@ -202,13 +235,12 @@ def _likeliest(scores: np.ndarray, allowed: np.ndarray) -> list[str]:
 
 def _named_cover(cloud: StoredCloud, question: Question, reporter: Reporter) -> str | None:
     """Return the cover that the question means, as “roofs” and “Gebäude” mean building."""
-    if question.negative or question.conditions or question.examples or question.vocabulary:
+    if question.negative or question.conditions:
         return None
 
     def lead(texts: Sequence[str], language: str) -> np.ndarray:
-        return Contest.of(
-            cloud, Phrases.of(texts, language), Phrases.of([], language), vocabulary(), reporter
-        ).lead
+        phrases = Phrases.of(texts, language), Phrases.of([], language)
+        return Contest.of(cloud, *phrases, vocabulary(), reporter).lead
 
     asked = lead(question.positive, question.language)
     same = (cover for word, cover in _WHOLE_COVERS.items() if np.array_equal(asked, lead([word], ENGLISH)))
