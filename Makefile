@@ -15,6 +15,8 @@ test: lint qgis
 
 test-windows: $(INSTALLED)
 	$(BIN)/python scripts/fetch_wine.py
+	PYTHONPATH=tests $(BIN)/python -m windows.results .windows/linux
+	OPENCITY_LINUX_RESULTS="$(CURDIR)/.windows/linux" \
 	$(BIN)/python scripts/wine.py -m pytest --ignore tests/qgis_side --ignore tests/install $(ARGS)
 
 lint: $(INSTALLED)

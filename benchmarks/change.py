@@ -183,7 +183,8 @@ def pasted_pair(half: str, year: int) -> tuple[list[Path], gpd.GeoDataFrame]:
         ) as file:
             file.write(picture)
     clouds = [scene_cloud(name, [folder]) if it == year else claremont(it) for it in FOLDERS]
-    return clouds, gpd.GeoDataFrame(truth, columns=["change", "paved", "geometry"], crs=CRS)
+    made = gpd.GeoDataFrame(truth, columns=["change", "paved", "geometry"], crs=CRS)
+    return clouds, made[~made.intersects(shapely.union_all(really_changed(squares)))]
 
 
 def really_changed(squares: Sequence[str]) -> np.ndarray:

@@ -7,9 +7,10 @@ are handed over, and only its new columns come back: no attribute of the user's 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from qgis.core import (
@@ -30,6 +31,16 @@ from qgis.PyQt import sip
 
 from .child import check_cancel
 from .translation import tr
+
+_FEATURES_AT_ONCE = 1000
+_PLAIN_TYPES = [
+    getattr(Qgis.WkbType, f"{many}{kind}")
+    for many in ("", "Multi")
+    for kind in ("Point", "LineString", "Polygon")
+]
+"""These have only straight lines, in two dimensions."""
+_MOST_ID = 2**31 - 1
+"""QGIS writes a feature's higher id as its key, which would sort the rows."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +68,12 @@ def hand_over(
     writer = _writer(path, fields, source)
     features = []
     unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
-    for feature in source.getFeatures(QgsFeatureRequest(), unchecked):
-        check_cancel(feedback)
-        features.append(feature)
-        add_feature(writer, _slim(feature, indexes), path)
+    is_plain = source.wkbType() in _PLAIN_TYPES
+    for batch in batches(source.getFeatures(QgsFeatureRequest(), unchecked), feedback):
+        features += batch
+        if indexes or not is_plain or max(map(QgsFeature.id, batch)) > _MOST_ID:
+            batch = [_slim(feature, indexes, is_plain) for feature in batch]
+        add_features(writer, batch, path)
     del writer  # Closes the file.
     return Handover(path, source, fields, features)
 
@@ -72,6 +85,7 @@ class Answer:
         options = QgsVectorLayer.LayerOptions(loadDefaultStyle=False)
         self._layer = QgsVectorLayer(str(path), "answer", "ogr", options)
         self._features = handover.features
+        self._first = handover.source.fields().count()
         if self._layer.featureCount() != len(self._features):
             raise QgsProcessingException(tr("{}: the backend returned other rows than it got.").format(path))
         self.fields = QgsFields()
@@ -84,12 +98,12 @@ class Answer:
     def features(self) -> Iterator[QgsFeature]:
         """Yield the user's own features, each with the new values after its old ones."""
         request = QgsFeatureRequest().setFlags(Qgis.FeatureRequestFlag.NoGeometry)
+        places = list(enumerate(self._indexes, self._first))
         for original, row in zip(self._features, self._layer.getFeatures(request)):
             feature = QgsFeature(original)
             values = row.attributes()
-            first = feature.attributeCount()
-            feature.padAttributes(len(self._indexes))
-            for place, index in enumerate(self._indexes, first):
+            feature.resizeAttributes(self._first + len(places))
+            for place, index in places:
                 feature.setAttribute(place, values[index])
             yield feature
 
@@ -105,13 +119,26 @@ def read_back(path: Path) -> Iterator[Handover]:
         fields = QgsFields()
         for index in indexes:
             fields.append(layer.fields().at(index))
-        yield Handover(path, layer, fields, [_slim(feature, indexes) for feature in layer.getFeatures()])
+        is_plain = layer.wkbType() in _PLAIN_TYPES
+        yield Handover(path, layer, fields, [_slim(it, indexes, is_plain) for it in layer.getFeatures()])
     finally:
         sip.delete(layer)
 
 
+def batches(features: Iterable[QgsFeature], feedback: QgsFeedback) -> Iterator[list[QgsFeature]]:
+    """Yield lists of `features`, and heed Cancel between them. A call to QGIS costs more than a feature."""
+    remaining = iter(features)
+    while batch := list(islice(remaining, _FEATURES_AT_ONCE)):
+        check_cancel(feedback)
+        yield batch
+
+
 def add_feature(sink: QgsFeatureSink, feature: QgsFeature, subject: object) -> None:
-    if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
+    add_features(sink, [feature], subject)
+
+
+def add_features(sink: QgsFeatureSink, features: list[QgsFeature], subject: object) -> None:
+    if not sink.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
         raise QgsProcessingException(
             tr("{}: a feature cannot be written ({}). Choose another format or folder.").format(
                 subject, sink.lastError()
@@ -141,13 +168,13 @@ def _writer(path: Path, fields: QgsFields, source: QgsProcessingFeatureSource) -
     )
 
 
-def _slim(feature: QgsFeature, indexes: Sequence[int]) -> QgsFeature:
+def _slim(feature: QgsFeature, indexes: Sequence[int], is_plain: bool) -> QgsFeature:
     slim = QgsFeature()
     geometry = feature.geometry()
-    if not geometry.isNull():
+    if not (is_plain or geometry.isNull()):
         geometry.convertToStraightSegment()
         geometry.get().dropZValue()
         geometry.get().dropMValue()
-        slim.setGeometry(geometry)
+    slim.setGeometry(geometry)
     slim.setAttributes([feature.attribute(index) for index in indexes])
     return slim

@@ -20,8 +20,7 @@ from qgis.core import (
 )
 from qgis.PyQt import sip
 
-from ..opencity_plugin.child import check_cancel
-from ..opencity_plugin.handover import Handover, add_feature
+from ..opencity_plugin.handover import Handover, add_features, batches
 from ..opencity_plugin.shared.errors import OpenCityError
 from ..opencity_plugin.shared.io.outputs import atomic_write, check_output, not_written
 from ..opencity_plugin.translation import tr
@@ -120,9 +119,8 @@ def _fill_other(
 
 
 def _add_all(job: Job, sink: QgsFeatureSink, features: Iterable[QgsFeature], path: Path) -> None:
-    for feature in features:
-        check_cancel(job.feedback)
-        add_feature(sink, feature, path.name)
+    for batch in batches(features, job.feedback):
+        add_features(sink, batch, path.name)
 
 
 def _sink_file(job: Job, name: str) -> Path | None:

@@ -191,11 +191,11 @@ class Installer:
         self._install(standard, [], [])
 
     def _offers(self, build: Build, pins: Sequence[str], options: Sequence[str]) -> bool:
-        """Install, and return False if it is PyTorch that is lacking."""
+        """Install, and return False if uv's complaint, and not just its list of downloads, names PyTorch."""
         try:
             self._install(build, pins, options)
         except ToolError as error:
-            if "torch" not in str(error):
+            if not any("torch" in line for line in str(error).splitlines() if "Download" not in line):
                 raise
             return False
         return True

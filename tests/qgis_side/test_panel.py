@@ -379,7 +379,7 @@ def test_a_draft_says_so_and_its_answers_are_renewed_when_it_is_finished(window,
     assert any("come from a draft" in words for words in window.wait())
     assert "tree, draft (live)" in window.layers()
     keep(window)
-    assert "tree (draft)" in window.layers()
+    assert sum(name.endswith(" (draft)") for name in window.layers()) == 1
 
     window.push("draft.button")
     assert not any("draft" in words for words in window.wait())

@@ -19,10 +19,11 @@ from opencity.io.drafts import DRAFT_TAG, note_draft
 from opencity.io.layers import EQUAL_AREA, single_parts
 from opencity.io.outputs import PathLike
 from opencity.io.raster import CLASSES_TAG, Raster
+from opencity.resources import bounded_thread_map
 from opencity.sources.ortho.placing import named_sheet
 
 _GDAL_CACHE_BYTES = 128 * 2**20
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,14 @@ class Zones:
         self, band: Raster, tiles: Iterable[Window]
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Yield batches of shape numbers, with the value and the weight of a valid cell under each."""
-        for window in tiles:
-            near = self._tree.query(outline(window))
-            if len(near) == 0:
-                continue
-            values = band.read(1, window)
-            for batch in self._batches(near, window):
-                found = cover(self._parts[batch], window, self._aspect)
-                under = values[found.rows, found.columns]
-                valid = ~np.isnan(under)
-                yield self._owners[batch][found.parts[valid]], under[valid], found.weights[valid]
+
+        def batches() -> Iterator[tuple[Window, np.ndarray, np.ndarray]]:
+            for window in tiles:
+                if len(near := self._tree.query(outline(window))):
+                    values = band.read(1, window)
+                    yield from ((window, values, batch) for batch in self._batches(near, window))
+
+        return bounded_thread_map(lambda batch: self._under(*batch), batches())
 
     def whole_weights(self) -> np.ndarray:
         """Return what each shape's weights would add up to on an endless grid of valid cells."""
@@ -69,6 +68,14 @@ class Zones:
         """Return `weights` as a share of each whole shape, or NaN where there is none."""
         share = np.divide(weights, self.whole_weights(), out=np.full(self.count, np.nan), where=weights > 0)
         return share.astype(np.float32).clip(max=1).astype(float).round(6).clip(min=1e-6)
+
+    def _under(
+        self, window: Window, values: np.ndarray, batch: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        found = cover(self._parts[batch], window, self._aspect)
+        under = values[found.rows, found.columns]
+        valid = ~np.isnan(under)
+        return self._owners[batch][found.parts[valid]], under[valid], found.weights[valid]
 
     def _batches(self, near: np.ndarray, window: Window) -> list[np.ndarray]:
         """Keep memory bounded where many large shapes lie on top of each other."""

@@ -170,7 +170,7 @@ class Chunk:
 
     def has_embedding(self, levels: Sequence[int] | None = None) -> np.ndarray:
         """Return (n,) bool: the points that have an embedding at any of `levels`."""
-        return self._links @ (self._rows(levels) >= 0).any(axis=0) > 0
+        return self._totals(np.any(self._rows(levels) >= 0, axis=0)) > 0
 
     def pooled(self, weights: sparse.sparray, levels: Sequence[int] | None = None) -> np.ndarray:
         """Return (k, dimensions) sums of the points' embeddings, averaged over `levels`, for `weights` (k,
@@ -191,7 +191,7 @@ class Chunk:
 
     def _onto_regions(self, weights: sparse.csr_array, rows: np.ndarray) -> sparse.csc_array:
         """Carry weights on points over to the rows of all the views' embeddings."""
-        totals = np.stack([self._links @ (row >= 0) for row in rows])
+        totals = np.stack([self._totals(row >= 0) for row in rows])
         shares = np.nan_to_num(_ratio(totals > 0, totals * (totals > 0).sum(axis=0, dtype=np.float32)))
         shape = rows.shape[1], sum(len(regions.embeddings) for regions in self._regions)
         links = self._links.tocsr()
@@ -232,8 +232,12 @@ class Chunk:
     def _lift(self, on_patches: np.ndarray, present: np.ndarray) -> np.ndarray:
         sums = self._links @ on_patches
         with np.errstate(divide="ignore", invalid="ignore"):
-            sums /= (self._links @ present.astype(np.float32))[:, None]
+            sums /= self._totals(present)[:, None]
         return sums
+
+    def _totals(self, present: np.ndarray) -> np.ndarray:
+        """Return each point's weight on the `present` patches. SciPy gives a lone one as a scalar."""
+        return np.atleast_1d(self._links @ present.astype(np.float32))
 
     def _rows(self, levels: Sequence[int] | None) -> np.ndarray:
         return region_rows(self._regions, self._manifest.default_levels if levels is None else levels)

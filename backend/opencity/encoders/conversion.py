@@ -1,5 +1,6 @@
 """Converting a model's towers for OpenVINO. A process of its own keeps torch out of the others."""
 
+import gc
 import os
 import sys
 import threading
@@ -25,21 +26,21 @@ _GROUP = 128
 _PRODUCTS_A_BLOCK = 4
 
 
-def convert_image_tower(network: Any, tokens: bool, target: Path) -> None:
+def convert_image_tower(folder: Path, tokens: bool, target: Path) -> None:
     """The first blocks lose most in eight bits, and stay in floating point."""
-    pixels = open_clip.get_model_preprocess_cfg(network)["size"]
-    example = torch.zeros(1, *pixels, 3, dtype=torch.uint8)
-    graph = openvino.convert_model(ImageTower(network, tokens), example_input=example, input=example.shape)
+    graph = _image_graph(load_network(folder), tokens)
+    gc.collect()  # Tracing leaves the whole network, with its large text tower, in a cycle of references.
     products = weighted_products(graph)
     if tokens:
-        quantize(graph, products[2 * _PRODUCTS_A_BLOCK :], sample_pictures(pixels[0]))
+        quantize(graph, products[2 * _PRODUCTS_A_BLOCK :], sample_pictures(graph.input().shape[1]))
     else:
         for product in products[_PRODUCTS_A_BLOCK:]:
             _store_in_bytes(product)
     openvino.save_model(graph, target / "graph.xml", compress_to_fp16=False)
 
 
-def convert_text_tower(network: Any, folder: Path, target: Path) -> None:
+def convert_text_tower(folder: Path, target: Path) -> None:
+    network = load_network(folder)
     tower = TextTower(network)
     numbers = torch.ones(1, network.context_length, dtype=torch.int64)
     example = numbers, torch.zeros(*numbers.shape, tower.table.shape[1])
@@ -49,6 +50,12 @@ def convert_text_tower(network: Any, folder: Path, target: Path) -> None:
     store_tokenizer(folder / TOKENIZER, target)
     for name in (CONFIG, TOKENIZER_CONFIG):
         (target / name).write_bytes((folder / name).read_bytes())
+
+
+def _image_graph(network: Any, tokens: bool) -> Any:
+    pixels = open_clip.get_model_preprocess_cfg(network)["size"]
+    example = torch.zeros(1, *pixels, 3, dtype=torch.uint8)
+    return openvino.convert_model(ImageTower(network, tokens), example_input=example, input=example.shape)
 
 
 def _store_in_bytes(product: Any) -> None:
@@ -80,11 +87,10 @@ def main(folder: str, tower: str, target: str, owner: str) -> None:
     """`tower` is `text`, `whole` or `tokens`, and `owner` the number of the process that waits for it."""
     threading.Thread(target=_stop_with, args=[int(owner)], daemon=True).start()
     warnings.simplefilter("ignore")
-    network = load_network(Path(folder))
     if tower == "text":
-        convert_text_tower(network, Path(folder), Path(target))
+        convert_text_tower(Path(folder), Path(target))
     else:
-        convert_image_tower(network, tower == "tokens", Path(target))
+        convert_image_tower(Path(folder), tower == "tokens", Path(target))
 
 
 if __name__ == "__main__":

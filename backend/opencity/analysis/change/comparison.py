@@ -25,7 +25,15 @@ _SLIVER_METRES = 3
 """What is narrower may come from a leaning wall or a shadow."""
 _MOST_LEAD = 5
 _MOVED_METRES = 1.5
-_WEIGHTS = {"bias": -1.1, "present": 0.3, "absent": -0.4, "likeness": -6.5, "size": 1.5, "moved": 6}
+_WEIGHTS = {
+    "bias": -1.2,
+    "present": 0.3,
+    "absent": -0.4,
+    "likeness": -6.5,
+    "size": 1.5,
+    "hidden": -1.2,
+    "moved": 6,
+}
 """They give the log odds of a change from a patch's means."""
 _LEAST_ALIKE = 0.12
 
@@ -76,6 +84,7 @@ def _compare(subject: Subject, limits: Limits, block: Block) -> _Compared:
         "edges": shared_edges(picture_edges(before, seen), picture_edges(after, seen)),
         "earlier scores": before.scores,
         "later scores": after.scores,
+        "hidden": np.maximum(subject.hidden(before), subject.hidden(after)),
         "rise": rise,
         "moved": abs(rise) > _MOVED_METRES,
         "tall": np.maximum(subject.tallness(before), subject.tallness(after)),
@@ -119,14 +128,20 @@ def _alike(subject: Subject, shared: np.ndarray) -> np.ndarray:
 
 
 def _confidence(subject: Subject, patches: Patches) -> np.ndarray:
-    """Where the surface has moved, the edges may stay, as those of a roof do that has gained a storey."""
+    """Return the confidence of each patch.
+
+    Where the surface has moved, the edges may stay, as those of a roof do that has gained a storey. A small
+    patch that one date has under a crown is often there on both.
+    """
     moved = patches.mean("moved")
+    size = np.log(patches.cells / subject.usual_m2).clip(-1.25, 1)
     terms = {
         "bias": 1,
         "present": patches.mean("present"),
         "absent": patches.mean("absent"),
         "likeness": _alike(subject, patches.mean("edges")).clip(min=0) * (1 - moved),
-        "size": np.log(patches.cells / subject.usual_m2).clip(-1.1, 1),
+        "size": size,
+        "hidden": patches.mean("hidden") * (1 - size.clip(min=0)),
         "moved": moved - patches.mean("tall") / 2,
     }
     return expit(np.minimum(sum(_WEIGHTS[name] * term for name, term in terms.items()), patches.peaks))

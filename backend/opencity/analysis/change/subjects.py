@@ -73,6 +73,10 @@ class Subject(ABC):
         """Return how surely each cell holds something whose coming or going would show in the heights."""
         return np.zeros(cells.seen.shape, np.float32)
 
+    def hidden(self, cells: Cells) -> np.ndarray:
+        """Return how surely each cell lies under a crown, which may hide the thing."""
+        return np.zeros(cells.seen.shape, np.float32)
+
     def sureness(self, cells: Cells) -> np.ndarray:
         """Return log odds of the thing. A patch's confidence cannot exceed the highest on either date."""
         return np.full(cells.seen.shape, np.inf, np.float32)
@@ -125,10 +129,6 @@ class Thing(Subject):
     def lead(self, cells: Cells) -> np.ndarray:
         """Return the mean of two leads, whose noise differs."""
         return (_EVIDENCE_GAIN * (cells.scores[-2] - _EVEN_EVIDENCE) + self._second_lead(cells)) / 2
-
-    def hidden(self, cells: Cells) -> np.ndarray:
-        """Return how surely each cell lies under a crown, which may hide the thing."""
-        return np.zeros(cells.seen.shape, np.float32)
 
     def kinds(self, before: Cells, after: Cells, rise: np.ndarray) -> list[Leads]:
         leads = self.lead(after), self.lead(before)
