@@ -1,7 +1,9 @@
 """Fixtures that several folders share."""
 
 import os
+import pickle
 import shutil
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -10,6 +12,7 @@ import pytest
 import rasterio
 import shapely
 from affine import Affine
+from filelock import FileLock
 from hypothesis import settings
 
 import opencity
@@ -34,31 +37,46 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def town(tmp_path_factory):
-    """The sample town's files."""
-    return opencity.sample(tmp_path_factory.mktemp("town"), reporter=Reporter())
+def once(tmp_path_factory):
+    """Return the function that gives the result of `make(folder)`, which only the first worker runs."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def made(name, make):
+        result = shared / f"{name}.pickle"
+        with FileLock(result.with_suffix(".lock")):
+            if not result.exists():
+                result.write_bytes(pickle.dumps(make(tmp_path_factory.mktemp(name))))
+            return pickle.loads(result.read_bytes())
+
+    return made
 
 
 @pytest.fixture(scope="session")
-def town_cloud(town, tmp_path_factory):
+def town(once):
+    """The sample town's files."""
+    return once("town", lambda folder: opencity.sample(folder, **QUIET))
+
+
+@pytest.fixture(scope="session")
+def town_cloud(town, once):
     """The sample town's cloud, built with the real model unless OPENCITY_TOWN_CLOUD names one. Read only."""
     if ready := os.environ.get("OPENCITY_TOWN_CLOUD"):
         return Path(ready)
-    path = tmp_path_factory.mktemp("cloud") / "town.opencity"
-    return opencity.build(town.mesh, path, reporter=Reporter()).cloud
+    return once("cloud", lambda folder: opencity.build(town.mesh, folder / "town.opencity", **QUIET)).cloud
 
 
 @pytest.fixture(scope="session")
-def block(tmp_path_factory):
+def block(once):
     """A small mesh that needs `crs=coded.CRS`."""
-    return coded.as_obj(tmp_path_factory.mktemp("block"))[0]
+    return once("block", coded.as_obj)[0]
 
 
 @pytest.fixture(scope="session")
-def block_cloud(block, tmp_path_factory):
+def block_cloud(block, once):
     """Its cloud, by the real model, in one chunk. Read only."""
-    path = tmp_path_factory.mktemp("cloud") / "block.opencity"
-    return opencity.build(block, path, crs=coded.CRS, chunk_size=1000, reporter=Reporter()).cloud
+    build = partial(opencity.build, block, crs=coded.CRS, chunk_size=1000, **QUIET)
+    return once("block_cloud", lambda folder: build(folder / "block.opencity")).cloud
 
 
 @pytest.fixture
@@ -120,13 +138,15 @@ def write_layer():
 
 
 @pytest.fixture(scope="session")
-def feet_cloud(tmp_path_factory):
+def feet_cloud(once):
     """Of the mesh whose colours are its coordinates, in four chunks and a CRS in feet. Read only."""
-    folder = tmp_path_factory.mktemp("feet")
-    mesh, options = coded.as_obj(folder)
-    return opencity.build(
-        mesh, folder / "feet.opencity", output_crs=FEET, chunk_size=50, **options, **QUIET
-    ).cloud
+
+    def build(folder):
+        mesh, options = coded.as_obj(folder)
+        path = folder / "feet.opencity"
+        return opencity.build(mesh, path, output_crs=FEET, chunk_size=50, **options, **QUIET).cloud
+
+    return once("feet", build)
 
 
 @pytest.fixture(scope="session")
