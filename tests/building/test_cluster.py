@@ -48,7 +48,9 @@ def workers(tmp_path):
             process.wait()
 
 
-def test_a_cluster_that_loses_a_worker_builds_the_same_cloud(block, block_cloud, workers, tmp_path, monkeypatch):
+def test_a_cluster_that_loses_a_worker_builds_the_same_cloud(
+    block, block_cloud, workers, tmp_path, monkeypatch
+):
     monkeypatch.setattr(drafts, "LEAST_SQUARE_METRES", 0)
     (address, processes), cloud = workers, tmp_path / "a.opencity"
     with ThreadPoolExecutor(1) as beside:

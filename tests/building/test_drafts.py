@@ -165,7 +165,7 @@ def test_footprints_wait_for_the_full_build(build, draft, full, cloud):
     house = gpd.GeoDataFrame(geometry=[shapely.box(X + 20, Y + 20, X + 40, Y + 36)], crs=coded.CRS)
     shutil.copytree(draft.cloud, cloud)
     assert build(cloud, draft=True, footprints=house).encoded == 0
-    with pytest.raises(OpenCityError, match="no level 4.*finish the draft"):
+    with pytest.raises(OpenCityError, match=r"no level 4.*finish the draft"):
         opencity.open_cloud(cloud).levels([4])
     shutil.copytree(full.cloud, cloud, ignore=shutil.ignore_patterns("cloud.json"), dirs_exist_ok=True)
     assert build(cloud).encoded == 1
@@ -207,7 +207,7 @@ def test_a_question_whose_draft_is_replaced_under_it_starts_again(build, draft, 
         np.testing.assert_array_equal(raster.read(), opencity.open_cloud(full.cloud).coverage(**QUIET).read())
     spot = gpd.GeoDataFrame(geometry=[shapely.Point(X + 9, Y + 9)], crs=coded.CRS)
     np.testing.assert_array_equal(held.embed(spot, **QUIET), opencity.open_cloud(cloud).embed(spot, **QUIET))
-    with pytest.raises(OpenCityError, match="replaced this draft. Open the cloud again"):
+    with pytest.raises(OpenCityError, match=r"replaced this draft\. Open the cloud again"):
         lazy.read()
 
 

@@ -123,7 +123,8 @@ def _polygons(polygons: np.ndarray, width: int, height: int) -> tuple[np.ndarray
     beyond = rises * (x - columns)
     differences = np.bincount(np.append(places, places + 1), np.append(rises - beyond, beyond), sizes.sum())
     areas = differences.cumsum()
-    areas -= (areas[starts] - differences[starts]).repeat(sizes)  # What the others left over would swamp a tiny one.
+    # What the others left over would swamp a tiny one.
+    areas -= (areas[starts] - differences[starts]).repeat(sizes)
     covered = np.flatnonzero(areas > _SLIVER * np.minimum(shapely.area(polygons), 1).repeat(sizes))
     counts = np.diff(covered.searchsorted(starts), append=len(covered))
     rows, columns = np.divmod(covered - starts.repeat(counts), widths.repeat(counts))
