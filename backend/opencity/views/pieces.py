@@ -1,5 +1,7 @@
 """The separate stretches of ground that an orthophoto covers, such as scattered sheets."""
 
+from dataclasses import replace
+
 import shapely
 
 from opencity.geometry import Box
@@ -30,4 +32,4 @@ class Pieces:
     def near(self, box: Box) -> list[Box]:
         """Return the pieces that meet `box`. Where they overlap, the later and smaller one counts."""
         found = self._index.geometries[sorted(self._index.query(shapely.box(*box.edges)))]
-        return [Box(*piece.bounds, 0, 0).grown(_SLACK * piece.length / 4) for piece in found]
+        return [replace(Box(*it.bounds), bottom=0, top=0).grown(_SLACK * it.length / 4) for it in found]

@@ -26,6 +26,8 @@ def open_map(source: Raster | PathLike, area: PathLike | None, reporter: Reporte
         try:
             raster = stack.enter_context(open_raster(source))
         except OpenCityError as no_raster:
+            if isinstance(source, Raster):
+                raise
             try:
                 finds = read_layer(source)
             except OpenCityError:
