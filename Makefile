@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# A file's tests stay together and in order, since they share costly fixtures.
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo check test test-windows lint qgis zip bench bench-paper bench-toolbox pins reference
 
@@ -8,10 +10,10 @@ demo: $(INSTALLED)
 	$(BIN)/python scripts/demo.py demo
 
 check: lint
-	$(BIN)/python -m pytest --quick $(ARGS)
+	$(PYTEST) --quick $(ARGS)
 
 test: lint qgis
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-windows: $(INSTALLED)
 	$(BIN)/python scripts/fetch_wine.py
