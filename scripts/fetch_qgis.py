@@ -37,9 +37,8 @@ def fetch(prefix: Path, release: tuple[int, int]) -> None:
     print(f"Fetching {spec} from conda-forge into {prefix}", flush=True)
     if micromamba := shutil.which("micromamba"):
         channel = ["--override-channels", "--channel", "conda-forge"]
-        subprocess.run(
-            [micromamba, "create", "--yes", "--quiet", "--prefix", prefix, *channel, spec], check=True
-        )
+        options = ["--yes", "--quiet", "--no-pyc", "--prefix", str(prefix)]
+        subprocess.run([micromamba, "create", *options, *channel, spec], check=True)
     else:
         asyncio.run(install_with_rattler(prefix, spec))
 
