@@ -1,6 +1,6 @@
 """`predict` on real scenes: accuracy, honesty, interval coverage and speed.
 
-Name parts to run only those: accuracy, noise, coverage, speed, lightgbm.
+Name parts to run only those: accuracy, census, noise, coverage, speed, lightgbm, trees.
 """
 
 import json
@@ -8,17 +8,22 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import rasterio
 import shapely
+from benchmarks.census import CITIES, blocks, city_cloud, squares
 from benchmarks.cities import tiled_cloud
 from benchmarks.measure import labelled_points, plain_pass, run, scene_cloud, scratch, table
-from benchmarks.truth import flair_patches, flair_surface, picture_cloud
+from benchmarks.truth import cover_labels, flair_patches, flair_surface, picture_cloud
 
 import opencity
+from opencity.analysis.labels.values import Labels
+from opencity.analysis.learning.trees import fit_trees, tree_settings
+from opencity.options.table.learning import WITHOUT
 from opencity.reporting import Reporter
 
 SEEDS = range(5)
@@ -26,6 +31,7 @@ CLASSES = "building", "road", "grass", "paved"
 CORRELATION_METRES = 45
 FLAIR_CELL_PIXELS = 50
 CITY_KM2 = 5
+LABELS = 2000
 
 
 def predict(
@@ -69,6 +75,27 @@ def accuracy(folder: Path) -> None:
     table(rows)
 
 
+def census(folder: Path) -> None:
+    """The report's `spatial` Spearman. The target for Santa Monica's density by block is 0.75."""
+    fields = "pop_per_km2", "med_home_value", "pct_built_before_1940", "trees"
+    tasks = [
+        (CITIES[0], "squares", squares(CITIES[0]), "block_pop_per_km2"),
+        (CITIES[0], "blocks", blocks(), "pop_per_km2"),
+        *((city, "squares", squares(city), field) for city in CITIES for field in fields),
+    ]
+    rows: list[list[Any]] = [["City", "Rows", "Field", "Default", "Own image alone", "Coordinates", "Inputs"]]
+    for city, kind, layer, field in tasks:
+        known = layer.assign(value=layer[field])[["value", "geometry"]]
+        default, plain = (
+            predict([city_cloud(city)], known, folder, without=without, genuine=["0"])[1]
+            for without in ((), list(WITHOUT.choices))
+        )
+        figures = default["spatial"], plain["spatial"], default["spatial"]["coordinates"]
+        spearmans = (it["spearman"] for it in figures)
+        rows.append([city, f"{default['labels']} {kind}", field, *spearmans, ", ".join(default["inputs"])])
+    table(rows)
+
+
 def noise(folder: Path) -> None:
     """A Gaussian process with covariance exp(−d² / 2ℓ²), which has no link to the pictures."""
     points = scene_points("wuhan")
@@ -85,15 +112,15 @@ def noise(folder: Path) -> None:
     table([["Smooth noise on Wuhan", *header], ["Mean of five seeds", *np.mean(found, axis=0).tolist()]])
 
 
-def flair_cells(picture: Path) -> gpd.GeoDataFrame:
-    """Squares of 10 m with their mean height."""
+def flair_cells(picture: Path, values: np.ndarray | None = None) -> gpd.GeoDataFrame:
+    """Squares of 10 m with the mean of their pixels' `values`, by default their heights."""
     size = FLAIR_CELL_PIXELS
     with rasterio.open(flair_surface(picture)) as surface:
-        heights = surface.read(1)
+        pixels = surface.read(1) if values is None else values
         corners = range(0, surface.width - size + 1, size)
         windows = [rasterio.windows.Window(column, row, size, size) for row in corners for column in corners]
         boxes = [shapely.box(*surface.window_bounds(window)) for window in windows]
-        means = [float(heights[window.toslices()].mean()) for window in windows]
+        means = [float(pixels[window.toslices()].mean()) for window in windows]
         return gpd.GeoDataFrame({"value": means}, geometry=boxes, crs=surface.crs)
 
 
@@ -132,28 +159,30 @@ def coverage(folder: Path) -> None:
     )
 
 
-def write_squares(folder: Path, cloud: Path) -> None:
-    """20,000 squares of 14 m on the cloud, 2,000 of them labelled from a score with noise added."""
+def write_squares(folder: Path, cloud: Path, count: int) -> None:
+    """Squares of 14 m on the cloud, 2,000 of them labelled from a score with noise added."""
     opened = opencity.open_cloud(cloud)
     rng = np.random.default_rng(0)
     box = opened.box
-    centres = shapely.points(rng.uniform((box.west, box.south), (box.east, box.north), (40_000, 2)))
+    centres = shapely.points(rng.uniform((box.west, box.south), (box.east, box.north), (3 * count, 2)))
     gpd.GeoDataFrame(geometry=centres, crs=opened.frame.crs).to_file(folder / "centres.gpkg")
     run(["score", cloud, "--positive", "building", "-o", folder / "score.tif"])
     run(["join", folder / "score.tif", folder / "centres.gpkg", "-o", folder / "joined.gpkg"])
-    covered = gpd.read_file(folder / "joined.gpkg").dropna().sample(20_000, random_state=0)
-    squares = gpd.GeoDataFrame(geometry=covered.buffer(7, cap_style="square"))
-    scores = covered["score_mean"].head(2000)
-    squares["number"] = scores.rank(pct=True) + rng.normal(0, 0.1, len(scores))
-    squares["category"] = pd.qcut(squares["number"], 4, list("abcd")).astype(object)
-    squares.to_file(folder / "squares.gpkg")
+    covered = gpd.read_file(folder / "joined.gpkg").dropna().sample(count, random_state=0)
+    plots = gpd.GeoDataFrame(geometry=covered.buffer(7, cap_style="square"))
+    scores = covered["score_mean"].head(LABELS)
+    plots["number"] = scores.rank(pct=True) + rng.normal(0, 0.1, len(scores))
+    plots["category"] = pd.qcut(plots["number"], 4, list("abcd")).astype(object)
+    plots.to_file(folder / "squares.gpkg")
 
 
-def time_models(folder: Path, cloud: Path, jobs: list[tuple[str, str]]) -> None:
-    """Whole processes, report included, on the squares in `folder`."""
+def time_models(folder: Path, cloud: Path, count: int, model: str) -> None:
+    """Whole processes, with validation and the report."""
+    write_squares(folder, cloud, count)
     area = sum(chunk.square_metres for chunk in opencity.open_cloud(cloud).manifest.chunks)
-    rows = [[f"20,000 polygons on {area / 1e6:.1f} km²", "Seconds", "Plain passes", "GB"]]
-    for model, field in jobs:
+    title = f"{count:,} polygons on {area / 1e6:.1f} km², {LABELS:,} labels"
+    rows = [[title, "Seconds", "Plain passes", "GB"]]
+    for field in ("number", "category"):
         options = ["--field", field, "--model", model, "-o", folder / "out.gpkg"]
         done = run(["predict", cloud, folder / "squares.gpkg", *options])
         figures = f"{done.seconds:.1f}", f"{done.seconds / plain_pass():.0f}", f"{done.peak_gb:.2f}"
@@ -165,17 +194,47 @@ def speed(folder: Path) -> None:
     """The target is 500 plain passes and 2 GB. The cloud is about as large as 20,000 buildings need."""
     cloud = folder / "city.opencity"
     tiled_cloud(scene_cloud("wuhan"), cloud, CITY_KM2)
-    write_squares(folder, cloud)
-    time_models(folder, cloud, [("auto", "number"), ("auto", "category")])
+    time_models(folder, cloud, 20_000, "auto")
 
 
 def lightgbm(folder: Path) -> None:
-    write_squares(folder, scene_cloud("wuhan"))
-    time_models(folder, scene_cloud("wuhan"), [("lightgbm", "number")])
+    """The target is 120 seconds."""
+    time_models(folder, scene_cloud("wuhan"), LABELS, "lightgbm")
+
+
+def trees(folder: Path) -> None:
+    """Our settings beside LightGBM's defaults, on FLAIR. Half the patches are held out in turn."""
+    pictures = flair_patches(built_up=False)
+    cells = list(map(flair_cells, pictures))
+    embeddings = np.vstack(
+        [
+            opencity.open_cloud(picture_cloud(picture)).embed(own, reporter=Reporter())
+            for picture, own in zip(pictures, cells, strict=True)
+        ]
+    )
+    are_trees = [flair_cells(it, cover_labels(it) == 2)["value"] > 0.5 for it in pictures]
+    odd = np.repeat(np.arange(len(pictures)) % 2 == 1, list(map(len, cells)))
+    tasks = {
+        "Height: mean error in m": Labels(pd.concat(cells)["value"].to_numpy()),
+        "Mostly trees: share wrong": Labels(np.concatenate(are_trees, dtype=float), ("no", "yes")),
+    }
+    rows: list[list[Any]] = [[f"{len(odd):,} squares", "Ours", "LightGBM's defaults"]]
+    for title, labels in tasks.items():
+        rows.append([title])
+        for settings in (tree_settings, lambda _: {}):
+            with mock.patch("opencity.analysis.learning.trees.tree_settings", settings):
+                rows[-1].append(np.mean([_tree_error(embeddings, labels, held) for held in (odd, ~odd)]))
+    table(rows)
+
+
+def _tree_error(embeddings: np.ndarray, labels: Labels, held: np.ndarray) -> float:
+    estimates = fit_trees(embeddings[~held], labels.take(~held))(embeddings[held])
+    found = estimates.argmax(axis=1) if labels.classes else estimates[:, 0]
+    return float(np.abs(found - labels.values[held]).mean())
 
 
 def main(names: list[str]) -> None:
-    parts: list[Callable[[Path], None]] = [accuracy, noise, coverage, speed, lightgbm]
+    parts: list[Callable[[Path], None]] = [accuracy, census, noise, coverage, speed, lightgbm, trees]
     for part in parts:
         if part.__name__ in names or not names:
             with scratch() as folder:

@@ -1,16 +1,18 @@
 """Trained models and saved questions, carried from one kind of cloud to another.
 
-`python -m benchmarks.pairings [models] [questions]`. The kinds are the views of format 1 (`old`), today's
-(`new`), their `draft`, and those for `coarse` imagery. In each table a row is the kind that was learnt on,
-and a column the kind that is asked, at places that were held out. So each cell is to be compared with the
-diagonal of its column, which is what learning again would give. The product's refusals are switched off.
+`python -m benchmarks.pairings [models] [questions]`. The kinds are the clouds of commit c71e3bf (`old`),
+today's (`new`), their `draft`, those of the same photo made `coarse`, and of a `photo` of a mesh. In each
+table a row is the kind that was learnt on, and a column the kind that is asked, at places that were held out.
+So each cell is to be compared with the diagonal of its column, which is what learning again would give. The
+product's refusals are switched off.
 """
 
-import json
+import operator
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -22,24 +24,27 @@ import rasterio
 import shapely
 from benchmarks import truth
 from benchmarks.learning import CLASSES, flair_cells, scene_points
-from benchmarks.measure import ROOT, SCENES, cloud_path, run_sections, scene_cloud, table
+from benchmarks.measure import BASELINE, SCENES, WORK, cloud_path, run, run_sections, table
 from rasterio.enums import Resampling
 from sklearn.metrics import f1_score
 
 import opencity
+from opencity.analysis.learning.descriptors import describe
 from opencity.analysis.learning.pairing import Encoding
-from opencity.building.fast import method
 from opencity.cloud.manifest import read_manifest, write_manifest
 from opencity.cloud.view import load_geometry
 from opencity.reporting import Reporter
 
 QUIET: dict[str, Any] = {"reporter": Reporter()}
-KINDS = "old", "new", "draft"
-FORMAT_1 = ROOT / "tests/cloud/stored/format1/cloud.json"
-PATCHES = 717, 734, 883, 2993, 3022, 4142, 4753
+MESH_KINDS = "old", "new", "draft", "photo"
+PHOTO_KINDS = "old", "new", "draft", "coarse"
+MIXED = "new and coarse"
+"""One model learns from clouds of both kinds, as with `--more-clouds`."""
+NO_EXAMPLES = "no examples"
+PATCHES = 2993, 3022, 4142
 COARSE_METRES = 0.6
 EXAMPLES = 20
-_CELL_METRES = 10
+_SQUARE_METRES = 15
 _POINTS_A_PHOTO = 400
 
 
@@ -49,7 +54,7 @@ class Task:
 
     title: str
     places: gpd.GeoDataFrame
-    kinds: Sequence[str] = KINDS
+    kinds: Sequence[str]
 
     def halves(self) -> Iterator[tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]]:
         for half in (False, True):
@@ -61,18 +66,20 @@ def cloud_of(source: Path, kind: str) -> opencity.Cloud:
     """It is kept for later runs."""
     name = next((name for name, arguments in SCENES.items() if arguments[0] == source), source.stem)
     path = cloud_path(name if kind == "new" else f"{name}-{kind}")
-    if not (path / "outline.geojson").exists():
-        if kind == "old":
-            settings = json.loads(FORMAT_1.read_bytes())["settings"]
-            with mock.patch.object(method, "settings_for", lambda _: settings):
-                opencity.build(source, path, **QUIET)
-        elif kind == "draft":
-            _copy_draft_views(cloud_of(source, "new").path, path)
-            opencity.build(source, path, draft=True, **QUIET)
-        else:
-            scene_cloud(
-                path.stem, [source if kind == "new" else _coarsened(source, path.with_suffix(".tif"))]
-            )
+    if kind == "old":
+        path = WORK / f"{BASELINE}-clouds" / f"{name}.opencity"
+    if (path / "outline.geojson").exists():
+        return opencity.open_cloud(path)
+    if kind == "draft":
+        _copy_draft_views(cloud_of(source, "new").path, path)
+        opencity.build(source, path, draft=True, **QUIET)
+        return opencity.open_cloud(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if kind == "coarse":
+        source = _coarsened(source, path.with_suffix(".tif"))
+    if kind == "photo":
+        run(["render", source, "-o", source := path.with_suffix(".tif")])
+    run(["build", source, "-o", path], baseline=kind == "old")
     return opencity.open_cloud(path)
 
 
@@ -91,7 +98,6 @@ def _copy_draft_views(full: Path, draft: Path) -> None:
 
 
 def _coarsened(photo: Path, path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
     with rasterio.open(photo) as fine:
         side = round(fine.width * fine.res[0] / COARSE_METRES)
         pixels = fine.read([1, 2, 3], out_shape=(3, side, side), resampling=Resampling.average)
@@ -112,10 +118,9 @@ def _halved(places: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 
 def _flair(places_on: Callable[[Path], gpd.GeoDataFrame]) -> gpd.GeoDataFrame:
-    """Whole patches are held out."""
+    """Half of each patch is held out."""
     patches = [truth.FLAIR / "img" / f"IMG_{number:06}.tif" for number in PATCHES]
-    parts = [places_on(it).assign(source=it, half=bool(number % 2)) for number, it in enumerate(patches)]
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat([_halved(places_on(it).assign(source=it)) for it in patches], ignore_index=True)
 
 
 def _points_on(photo: Path, labels: np.ndarray) -> gpd.GeoDataFrame:
@@ -127,15 +132,17 @@ def _points_on(photo: Path, labels: np.ndarray) -> gpd.GeoDataFrame:
         )
 
 
-def _building_shares(photo: Path) -> gpd.GeoDataFrame:
-    buildings = truth.labels_of(photo) == 1
-    with rasterio.open(photo) as raster:
-        size = round(_CELL_METRES / raster.res[0])
-        corners = range(0, raster.width - size + 1, size)
-        windows = [rasterio.windows.Window(column, row, size, size) for row in corners for column in corners]
-        boxes = [shapely.box(*raster.window_bounds(window)) for window in windows]
-        shares = [100 * buildings[window.toslices()].mean() for window in windows]
-        return gpd.GeoDataFrame({"value": shares, "source": photo}, geometry=boxes, crs=raster.crs)
+def _building_shares(patch: Path) -> gpd.GeoDataFrame:
+    return flair_cells(patch, 100.0 * (truth.labels_of(patch) == 1))
+
+
+def _wuhan_heights() -> gpd.GeoDataFrame:
+    """Squares round the labelled points, with their mean height above the ground in the mesh."""
+    places = _wuhan(lambda labels: labels)
+    cloud = cloud_of(SCENES["wuhan"][0], "new")
+    squares = places.buffer(_SQUARE_METRES / 2, cap_style="square").to_crs(cloud.frame.crs)
+    heights = describe(cloud, squares.to_numpy(), 0, Reporter()).height
+    return places.set_geometry(squares).assign(value=heights).dropna(subset="value")
 
 
 def _covers(patch: Path) -> gpd.GeoDataFrame:
@@ -144,21 +151,23 @@ def _covers(patch: Path) -> gpd.GeoDataFrame:
 
 
 def models() -> None:
-    """`predict` with its defaults. A place with no prediction counts as wrong, or as the mean."""
-    austin = SCENES["austin"][0]
+    """`predict` with its defaults, less height. A place with no prediction is wrong, or gets the mean."""
     for task in (
-        Task("Wuhan, four classes", _wuhan(lambda labels: labels)),
-        Task("FLAIR, four covers", _flair(_covers)),
-        Task("FLAIR, height in m", _flair(flair_cells)),
-        Task("Austin, % building", _halved(_building_shares(austin)), (*KINDS, "coarse")),
+        Task("Wuhan, four classes", _wuhan(lambda labels: labels), MESH_KINDS),
+        Task("Wuhan, height in m", _wuhan_heights(), MESH_KINDS),
+        Task("FLAIR, four covers", _flair(_covers), PHOTO_KINDS),
+        Task("FLAIR, % building", _flair(_building_shares), PHOTO_KINDS),
     ):
+        learnt = [*task.kinds, *[MIXED] * ("coarse" in task.kinds)]
         with mock.patch.object(Encoding, "check"):
-            _tables(task, _predicted, _regression if task.places.value.dtype.kind == "f" else _accuracy)
+            measure = _regression if task.places.value.dtype.kind == "f" else _accuracy
+            _tables(task, learnt, _predicted, measure)
 
 
 def _predicted(known: gpd.GeoDataFrame, kind: str) -> Callable[[opencity.Cloud, gpd.GeoDataFrame], Any]:
-    first, *more = (cloud_of(source, kind) for source in known.source.unique())
-    model = opencity.Predictor(**QUIET).fit(first, known[["value", "geometry"]], "value", more_clouds=more)
+    first, *more = map(cloud_of, known.source.unique(), cycle(kind.split(" and ")))
+    model = opencity.Predictor(without=["height"], **QUIET)
+    model.fit(first, known[["value", "geometry"]], "value", more_clouds=more)
     return lambda cloud, places: model.predict(cloud, places[["geometry"]]).drop(columns="geometry")
 
 
@@ -174,17 +183,21 @@ def _regression(found: pd.DataFrame) -> dict[str, float]:
 
 def questions() -> None:
     """`find` with 20 examples, up to half of them where the phrase alone is wrong on the new cloud."""
-    austin = SCENES["austin"][0]
-    buildings = _halved(_points_on(austin, truth.labels_of(austin) == 1))
-    for phrase, task in (
-        ("building", Task("Wuhan", _wuhan(lambda labels: labels == "building"))),
-        ("road", Task("Wuhan", _wuhan(lambda labels: labels == "road"))),
-        ("tree", Task("FLAIR", _flair(lambda it: _points_on(it, truth.cover_labels(it) == 2)))),
-        ("building", Task("Austin", buildings, (*KINDS, "coarse"))),
-    ):
-        with mock.patch("opencity.scoring.question.check_examples", create=True):
-            titled = replace(task, title=f"{task.title}, “{phrase}”")
-            _tables(titled, lambda known, kind, phrase=phrase: _taught(phrase, known, kind), _f1)
+    covers = {"building": 0, "tree": 2}
+    tasks = [
+        *((it, Task("Wuhan", _wuhan(partial(operator.eq, it)), MESH_KINDS)) for it in ("building", "road")),
+        *(
+            (it, Task("FLAIR", _flair(partial(_points_of, number)), PHOTO_KINDS))
+            for it, number in covers.items()
+        ),
+    ]
+    for phrase, task in tasks:
+        titled = replace(task, title=f"{task.title}, “{phrase}”")
+        _tables(titled, [NO_EXAMPLES, *task.kinds], partial(_taught, phrase), _f1)
+
+
+def _points_of(cover: int, patch: Path) -> gpd.GeoDataFrame:
+    return _points_on(patch, truth.cover_labels(patch) == cover)
 
 
 def _taught(
@@ -199,7 +212,7 @@ def _taught(
     examples = pd.concat(
         [mistakes, known.drop(mistakes.index).sample(EXAMPLES - len(mistakes), random_state=0)]
     )
-    for source, own in examples.groupby("source"):
+    for source, own in examples.groupby("source") if kind != NO_EXAMPLES else ():
         yes, no = (own[own.value == side][["geometry"]] for side in (True, False))
         asked = {"question": cloud_of(source, kind).question(**asked, yes=yes, no=no, **QUIET)}
 
@@ -220,12 +233,15 @@ def _f1(found: pd.DataFrame) -> dict[str, float]:
 
 
 def _tables(
-    task: Task, learn: Callable[..., Any], measure: Callable[[pd.DataFrame], dict[str, float]]
+    task: Task,
+    rows: Sequence[str],
+    learn: Callable[..., Any],
+    measure: Callable[[pd.DataFrame], dict[str, float]],
 ) -> None:
     """Print one table for each figure of `measure`, over both halves together."""
     found: dict[tuple[str, str], list[pd.DataFrame]] = {}
     for known, held_out in task.halves():
-        for learnt in task.kinds:
+        for learnt in rows:
             answer = learn(known, learnt)
             for asked in task.kinds:
                 for source, places in held_out.groupby("source"):
@@ -233,8 +249,8 @@ def _tables(
                     found.setdefault((learnt, asked), []).append(answers)
     figures = {pair: measure(pd.concat(parts)) for pair, parts in found.items()}
     for name in figures["new", "new"]:
-        rows = ([learnt, *(float(figures[learnt, it][name]) for it in task.kinds)] for learnt in task.kinds)
-        table([[f"{task.title}, {len(task.places)} places: {name}", *task.kinds], *rows])
+        body = ([learnt, *(float(figures[learnt, it][name]) for it in task.kinds)] for learnt in rows)
+        table([[f"{task.title}, {len(task.places)} places: {name}", *task.kinds], *body])
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def fit_trees(embeddings: np.ndarray, labels: Labels) -> Trees:
     grown = []
     if len(outputs) > 1:
         process = get_reusable_executor(max_workers=1, env=_NO_SPINNING)
-        grown = process.submit(grow_trees, embeddings, groups).result()
+        grown = process.submit(grow_trees, embeddings, groups, tree_settings(embeddings.shape[1])).result()
     nodes: list[tuple[int, float, int, int, float]] = []
     roots = np.array([_flatten(tree, nodes) for tree in grown], int).reshape(-1, len(outputs))
     feature, threshold, left, right, value = np.array(nodes).reshape(-1, 5).T
@@ -93,8 +93,11 @@ def tree_settings(columns: int) -> dict[str, Any]:
     }
 
 
-def grow_trees(embeddings: np.ndarray, groups: np.ndarray) -> list[dict[str, Any]]:
-    """Return the trees of a classifier for groups 0, 1, …: round by round, with one tree a group."""
+def grow_trees(embeddings: np.ndarray, groups: np.ndarray, own: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the trees of a classifier for groups 0, 1, …: round by round, with one tree a group.
+
+    The `own` settings replace LightGBM's defaults.
+    """
     try:
         import lightgbm
     except (ImportError, OSError) as error:
@@ -106,7 +109,7 @@ def grow_trees(embeddings: np.ndarray, groups: np.ndarray) -> list[dict[str, Any
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,
-        **tree_settings(embeddings.shape[1]),
+        **own,
     }
     booster = lightgbm.train(settings, lightgbm.Dataset(embeddings, groups))
     return [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
