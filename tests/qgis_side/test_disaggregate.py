@@ -23,13 +23,12 @@ def test_the_walk_through_keeps_the_totals_and_follows_the_floors(qgis, town, to
     total = pd.read_csv(town.population).population.sum()
     assert (outcome.outputs["PLACED"], outcome.outputs["UNPLACED"]) == (pytest.approx(total), 0)
     assert sum(row["placed"] or 0 for row in balance["rows"]) == pytest.approx(total)
-    assert "the footprints' area × floors, from the cloud's heights" in outcome.log
+    assert "the footprints' area × floors from the cloud's heights" in outcome.log
 
     buildings = gpd.read_file(town.buildings).assign(estimate=[row["estimate"] for row in people["rows"]])
     flats = buildings[buildings["style"] == "modern"].dropna(subset="estimate")
     assert (flats.estimate / flats.area).corr(flats.floors) > 0.7
     qgis.run("opencity:exportmap", INPUT=people["id"], OUTPUT=tmp_path / "map.svg")
-    qgis.run("opencity:exportmap", INPUT=people["id"], OUTPUT=tmp_path / "map.png")  # LOOK
     assert "Only the zones' totals were counted" in words_of(tmp_path / "map.svg")
 
 

@@ -45,7 +45,8 @@ def changes_between(
     earlier = in_frame(
         shapely.segmentize(reach(before, _HALF_A_CELL), _SEGMENT_METRES), before.frame, after.frame
     )
-    shared = reach(after, _HALF_A_CELL) & earlier if np.isfinite(earlier.bounds).all() else shapely.Polygon()
+    is_placed = np.isfinite(shapely.bounds(earlier)).all()
+    shared = reach(after, _HALF_A_CELL) & earlier if is_placed else shapely.Polygon()
     apart = OpenCityError(
         before.path,
         f"it shows no ground that {after.path.name} shows too",

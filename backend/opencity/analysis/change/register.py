@@ -70,7 +70,8 @@ def check_register(
     areas = shapely.area(shapes)
     is_seen = sums[0] >= np.maximum(_LEAST_SEEN * areas - np.sqrt(areas), 1)
     judged = np.flatnonzero(is_seen)
-    gone = _confidence_of_gone(*sums[1:, judged] / sums[0, judged], areas[judged])
+    lead, likely, hidden = sums[1:, judged] / sums[0, judged]
+    gone = _confidence_of_gone(lead, likely, hidden, areas[judged])
     kinds = [
         _rows(APPEARED, patches.smoothed(), _confidence_of_new(patches), [None] * len(patches.cells)),
         _rows(DISAPPEARED, shapes[judged], gone, [register.ids[row] for row in judged]),

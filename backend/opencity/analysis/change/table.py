@@ -93,10 +93,7 @@ class Changes:
             f"{self.compared_m2:,} m² were compared, {'with' if self.used_heights else 'without'} heights."
         ]
         if self.is_register:
-            notes.insert(
-                0,
-                _ONLY_LEADS,
-            )
+            notes.insert(0, _ONLY_LEADS)
         if self.left_out_m2:
             unseen = (
                 "of registered shapes were not seen" if self.is_register else "were not seen by both flights"
