@@ -92,7 +92,7 @@ def test_a_disk_that_fills_leaves_the_earlier_result(which, photo, tmp_path):
         assert snapshot(tmp_path) == before
 
 
-def test_a_raster_that_gdal_cut_short_in_silence_does_not_count(tmp_path, monkeypatch):
+def test_a_raster_that_gdal_cut_short_in_silence_does_not_count(photo, tmp_path, monkeypatch):
     copy = rasterio.shutil.copy
 
     def cut_short(source, path, *arguments, **options):
@@ -101,7 +101,7 @@ def test_a_raster_that_gdal_cut_short_in_silence_does_not_count(tmp_path, monkey
 
     monkeypatch.setattr(rasterio.shutil, "copy", cut_short)
     with pytest.raises(OpenCityError, match="cannot be written"):
-        opencity.coverage(STORED_CLOUD, tmp_path / "views.tif", reporter=Reporter())
+        opencity.inspect(photo, tmp_path / "preview.tif", reporter=Reporter())
     assert not snapshot(tmp_path)
 
 
