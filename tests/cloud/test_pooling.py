@@ -25,6 +25,9 @@ class PlainChunk(SimpleNamespace):
     def on(self, surfaces):
         return True
 
+    def narrowed(self, surfaces):
+        return self
+
     def pooled(self, weights, levels):
         return weights @ self.features
 
@@ -63,6 +66,7 @@ def test_pooling_does_not_depend_on_chunks_or_batches(seed, size, batch):
 
 
 def test_a_shape_across_two_chunks_is_answered_before_the_last_is_opened(monkeypatch, log):
+    monkeypatch.setattr("opencity.resources._most_threads", 4)  # Each thread reads a chunk ahead.
     places = [np.array([[x, 0.0, 0]]) for x in (9, 11, *range(90, 99))]
     chunks = [PlainChunk(positions=xyz, features=xyz[:, :1], box=Box.around(xyz)) for xyz in places]
     found = pooling.Pooling([1], 3).pool(

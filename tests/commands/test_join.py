@@ -17,10 +17,11 @@ from hypothesis import strategies as st
 from rasterio.windows import Window, subdivide
 
 from opencity import OpenCityError, join
+from opencity.analysis.overlay import cover
 from opencity.analysis.zonal import zonal_statistics
 from opencity.cli import main
 from opencity.geometry import Frame, Grid
-from opencity.io.layers import read_layer
+from opencity.io.layers import read_layer, single_parts
 from opencity.io.raster import Raster
 
 COLUMNS = ["score_mean", "score_min", "score_max", "score_std", "score_cover"]
@@ -86,6 +87,21 @@ def test_any_tiling_agrees_with_intersecting_every_cell(seed, tile, line):
     assert found.std[0] == pytest.approx(variance**0.5, abs=1e-8)
     assert found.max[0] == values[rows, columns][weights > 1e-6].max()
     assert found.cover[0] == pytest.approx(weights.sum() / measure(shape), abs=1e-5)
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_shapes_with_holes_and_bays_cover_what_intersecting_every_cell_gives(seed, is_on_the_grid):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(-3, 12, (6, 8, 2))
+    tangles = shapely.polygons(corners.round() if is_on_the_grid else corners)
+    shapes = shapely.make_valid(tangles, method="structure", keep_collapsed=False)
+    parts, _ = single_parts(shapely.difference(shapes, shapely.box(3.2, 3, 4.5, 5)))
+    found = cover(parts, Window(1, 2, 8, 7))
+    areas = np.zeros((len(parts), 7, 8))
+    np.add.at(areas, (found.parts, found.rows, found.columns), found.weights)
+    y, x = np.mgrid[2:9, 1:9]
+    expected = shapely.area(shapely.intersection(parts[:, None, None], shapely.box(x, y, x + 1, y + 1)))
+    np.testing.assert_allclose(areas, expected, atol=2e-6)
 
 
 def stored(path, table):

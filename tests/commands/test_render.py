@@ -7,10 +7,12 @@ import shapely
 from affine import Affine
 from geopandas import GeoSeries
 from pyproj import Transformer
+from rasterio.windows import Window
 from scipy import ndimage
 
 import opencity
 from opencity import OpenCityError
+from opencity.io.geotiff import write_geotiff
 from opencity.reporting import Reporter
 from opencity.views import overhead, relief
 from sources import city_writers
@@ -94,6 +96,14 @@ def test_what_is_missing_has_no_colour_and_no_height(folder, tmp_path):
     assert np.isfinite(read(done.heights)).sum(axis=(1, 2)).tolist() == [len(places)] * 2
 
 
+def write_as_one_block(path, grid, blocks, names, *others):
+    """The writer takes no block that is smaller than a tile of its file."""
+    whole = np.full((len(names), *grid.shape), np.nan, np.float32)
+    for window, bands in blocks:
+        whole[:, *window.toslices()] = bands
+    write_geotiff(path, grid, [(Window(0, 0, grid.width, grid.height), whole)], names, *others)
+
+
 def test_heights_and_slopes_on_a_hillside_whatever_the_blocks(hillside, tmp_path, monkeypatch):
     whole = read(opencity.render(output=tmp_path / "a.tif", heights=tmp_path / "h.tif", **hillside).heights)
     height, slope = whole
@@ -104,6 +114,7 @@ def test_heights_and_slopes_on_a_hillside_whatever_the_blocks(hillside, tmp_path
     assert 'maximumLabel="10 m above ground"' in (tmp_path / "h.qml").read_text()
     for module in (overhead, relief):
         monkeypatch.setattr(module, "BLOCK", 96)
+    monkeypatch.setattr(relief, "write_geotiff", write_as_one_block)
     cut = read(opencity.render(output=tmp_path / "b.tif", heights=tmp_path / "i.tif", **hillside).heights)
     assert np.abs(cut - whole).max() <= 0.25
 

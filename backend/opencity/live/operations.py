@@ -54,7 +54,7 @@ class Operations:
         if str(job.op) not in operations:
             raise bad_request("it is no JSON object with a known op")
         kind, operation = operations[job.op]
-        request = requests.read_request(kind, job.content)
+        request: object = requests.read_request(kind, job.content)
         try:
             return operation(request, job)
         except OpenCityError as error:
