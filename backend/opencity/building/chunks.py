@@ -11,7 +11,6 @@ from types import ModuleType
 import numpy as np
 import shapely
 from filelock import FileLock
-from threadpoolctl import threadpool_limits
 
 from opencity.building.areas import Tile
 from opencity.building.method import BuildContext, Method, PlannedView, Stage
@@ -26,7 +25,7 @@ from opencity.geometry import Box
 from opencity.io.arrays import is_whole, load_arrays
 from opencity.io.outputs import check_folder, writing
 from opencity.reporting import Reporter
-from opencity.resources import Resources
+from opencity.resources import Resources, one_blas_thread
 from opencity.sources.model import Source
 from opencity.views.scene import Scene
 
@@ -103,7 +102,7 @@ class Builder:
         draft = draft and not self._chunk_path(tile, draft=False).exists()
         if finished := self._finished(tile, draft):
             return finished
-        with threadpool_limits(1, "blas"):  # Views run side by side, each on one core.
+        with one_blas_thread():  # Views run side by side, each on one core.
             points = self._kept.pop(tile.name, None) or self._points(tile)
             planned = [view for stage in self._stages for view in stage.views(points)] if len(points) else []
             views = [view for view in planned if not draft or view.draft or self._view_path(view).exists()]
@@ -175,7 +174,7 @@ def on_this_machine(job: Job, source: Source, reporter: Reporter) -> Iterator[Bu
         return [builder.build(tile, draft, stage) for tile, stage in zip(tiles, stages, strict=True)]
 
     # Views that are under way at Cancel are still stored, and must come out as they would have.
-    with threadpool_limits(1, "blas"), closing(builder):
+    with one_blas_thread(), closing(builder):
         yield build
 
 
