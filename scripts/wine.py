@@ -34,6 +34,9 @@ mount -t tmpfs -o size=8m drive "$WINEPREFIX/small"
 mount -t tmpfs -o ro drive "$WINEPREFIX/read-only"
 mount -t tmpfs -o X-mount.mkdir sockets /run/user
 mkdir "/run/user/$(id -u)"
+for port in /dev/tty[SUA]* /dev/lp*; do  # Wine would give the machine's own ports the names COM1 and LPT1.
+    test ! -e "$port" || mount --bind /dev/null "$port"
+done
 mount --bind "$0/usr" /usr
 set +e
 /usr/lib/wine/wine64 "$@"
@@ -93,4 +96,7 @@ def _environment(prefix: Path) -> dict[str, str]:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run_python(VENV / "Scripts" / "python.exe", *sys.argv[1:]))
+    try:
+        sys.exit(run_python(VENV / "Scripts" / "python.exe", *sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -9,6 +9,8 @@ import pytest
 
 from opencity import OpenCityError
 from opencity.io import renaming, windows_paths
+from opencity.io.guard import guard
+from opencity.io.outputs import check_output
 from support.writers import writer
 
 WINDOWS = SimpleNamespace(platform="win32")
@@ -83,3 +85,14 @@ def test_which_paths_are_refused(path, cause, monkeypatch):
             windows_paths.check_path(PureWindowsPath(path))
     else:
         assert windows_paths.check_path(PureWindowsPath(path)) is None
+
+
+def test_a_devices_name_is_refused_before_the_system_is_asked_about_it(tmp_path, monkeypatch):
+    """To look at `com1.tif` is to open a serial port, which can wait for ever."""
+    with monkeypatch.context() as windows:
+        windows.setattr(windows_paths, "sys", WINDOWS)
+        for name in "stat", "lstat":
+            windows.setattr(os, name, refusing(AssertionError("the system was asked")))
+        for check in check_output, lambda path: guard([path], []):
+            with pytest.raises(OpenCityError, match="keeps the name COM1"):
+                check(tmp_path / "com1.tif")

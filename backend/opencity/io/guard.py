@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ..errors import OpenCityError
 from .companions import STYLE, companions, other_owner, stale, written_with
+from .windows_paths import check_names
 
 _ANOTHER_NAME = "Choose another name."
 
@@ -25,6 +26,8 @@ def guard(outputs: Collection[Path], inputs: Iterable[Path]) -> None:
     """
     if not outputs:
         return
+    for output in outputs:
+        check_names(output.absolute())
     needed = list(inputs)
     if any(is_linked(file) for output in outputs for file in (output.parent, *touched_by(output))):
         needed += [file for folder in needed if os.path.isdir(folder) for file in folder.rglob("*")]  # noqa: PTH112

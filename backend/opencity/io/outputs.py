@@ -19,7 +19,7 @@ from ..errors import OpenCityError
 from .companions import stale
 from .guard import is_linked, touched_by
 from .renaming import rename, when_released
-from .windows_paths import check_path
+from .windows_paths import check_names, check_path
 
 PathLike = Union[str, os.PathLike[str]]  # noqa: UP007
 
@@ -56,6 +56,7 @@ def check_output(path: PathLike, suffixes: Collection[str] = ()) -> Path:
         raise OpenCityError(
             path, "this file type is not written", f"End the name in {' or '.join(suffixes)}."
         )
+    check_names(path)
     names = [_LONGEST_SCRATCH_NAME, *(file.name for file in touched_by(path))]
     check_path(path, _SCRATCH_LENGTH + max(map(len, names)) - len(path.name))
     check_folder(path.parent, path)

@@ -27,10 +27,16 @@ def check_path(path: PurePath, added: int = 0) -> None:
 
     The paths that are made inside it, or on the way to it, are up to `added` characters longer.
     """
+    check_names(path)
+    if sys.platform == "win32":
+        _check_length(path, added)
+
+
+def check_names(path: PurePath) -> None:
+    """Refuse only the names in it, without a look at the disk, where `com1.tif` would open a serial port."""
     if sys.platform == "win32":
         for name in path.parts[1:]:
             _check_name(name, path)
-        _check_length(path, added)
 
 
 def _check_name(name: str, path: PurePath) -> None:
