@@ -72,10 +72,12 @@ def las_writer(
     header.generating_software = SOFTWARE
     header.global_encoding.wkt = True
     header.vlrs.append(WktCoordinateSystemVlr(crs.to_wkt()))  # The standard wants WKT 1; laspy writes WKT 2.
+    is_compressed = path.suffix.lower() == ".laz"
     with (
         writing(path, lazrs.LazrsError),
         atomic_write(path) as scratch,
-        laspy.open(scratch, "w", header=header) as file,
+        scratch.open("w+b") as stream,  # After a failed write laspy would leave it open, and so undeletable.
+        laspy.open(stream, "w", header=header, do_compress=is_compressed, closefd=False) as file,
     ):
         yield Writer(file, scratch, metres_per_unit)
         file.write_evlrs(VLRList([laspy.VLR(SOFTWARE, 1, "Tags as JSON", json.dumps(tags).encode())]))
