@@ -37,6 +37,9 @@ zip:
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.headline
 	$(BIN)/python -m benchmarks.finding
+	$(BIN)/python -m benchmarks.speedup
+	$(BIN)/python -m benchmarks.scale scoring
+	$(BIN)/python -m benchmarks.learning lightgbm
 
 bench-paper: $(INSTALLED)
 	$(BIN)/python -m benchmarks.paper
