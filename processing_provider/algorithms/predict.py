@@ -32,6 +32,9 @@ class Predict(Algorithm):
             "Numbers and categories both work. Fifty labels or more, spread over the city, are best. Each "
             "feature gets a 90% interval or a probability, and a flag if it looks unlike all that was "
             "learnt from.\n"
+            "Besides each feature's own image, it tries its surroundings, its shares of land cover, its "
+            "height and its size, and keeps those that help in held-out districts. With few labels, give "
+            "helpful phrases to start from.\n"
             "With no field, the polygons are taken for footprints that were mapped in part of the area, "
             "and the result is a raster of their probability in all of it."
         )
