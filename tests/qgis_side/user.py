@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from qgis import core, utils
 from qgis.gui import QgsGui, QgsRubberBand
-from qgis.PyQt.QtCore import QEvent, QEventLoop, QPoint, Qt, QTimer
+from qgis.PyQt.QtCore import QEvent, QEventLoop, QPoint, QPointF, Qt, QTimer
 from qgis.PyQt.QtGui import QKeyEvent, QMouseEvent
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QLabel, QToolBar, QTreeView
@@ -180,7 +180,7 @@ class User:
         left = Qt.MouseButton.LeftButton
         QTest.mousePress(self.canvas.viewport(), left, PLAIN, self._pixel(*start))
         last = self._pixel(*end)
-        move = QMouseEvent(QEvent.Type.MouseMove, last, Qt.MouseButton.NoButton, left, PLAIN)
+        move = QMouseEvent(QEvent.Type.MouseMove, QPointF(last), Qt.MouseButton.NoButton, left, PLAIN)
         QApplication.sendEvent(self.canvas.viewport(), move)
         QTest.mouseRelease(self.canvas.viewport(), left, PLAIN, last)
 
