@@ -35,8 +35,8 @@ _NAMED = 5
 
 def view_margin() -> float:
     """Return how many metres a build's views reach beyond its area, with room for a turn between two CRSs."""
-    lattices = packaged("fast")["lattices"]
-    return 1.1 * max(lattice["metres"] for lattice in lattices["flat"] + lattices["coarse"])
+    kinds = packaged("fast")["lattices"].values()
+    return 1.1 * max(lattice["metres"] for lattices in kinds for lattice in lattices)
 
 
 @dataclass(frozen=True)

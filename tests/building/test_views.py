@@ -78,7 +78,10 @@ def test_sheets_that_share_an_edge_are_one_piece(tmp_path):
     assert sides == [30, 30, 90]
 
 
-@pytest.mark.parametrize(("pixel", "kind"), [(0.3, "flat"), (0.4, "flat"), (0.5, "coarse"), (1, "coarse")])
+@pytest.mark.parametrize(
+    ("pixel", "kind"),
+    [(0.05, "fine"), (0.2, "fine"), (0.25, "medium"), (0.4, "medium"), (0.5, "coarse"), (1, "coarse")],
+)
 def test_a_cloud_records_the_lattices_for_its_pixel_size(tmp_path, pixel, kind):
     settings = settings_for(opened(sheets(tmp_path / "sheets", pixel, [(0, 0)], side=60)))
     assert settings["lattices"] == {"flat": packaged("fast")["lattices"][kind]}

@@ -9,8 +9,9 @@ from opencity.sources.model import Source
 def settings_for(source: Source) -> dict[str, Any]:
     """Return the settings that a new cloud of `source` records. They hold only the lattices that it uses."""
     settings = packaged("fast")
-    is_coarse = source.flat and source.texel() >= settings["coarse_from_metres"]
-    kind = "flat" if source.flat else "relief"
-    chosen = settings["lattices"]["coarse" if is_coarse else kind]
-    del settings["coarse_from_metres"]
-    return settings | {"lattices": {kind: chosen}}
+    least_pixels = settings.pop("least_pixel_metres")
+    if not source.flat:
+        return settings | {"lattices": {"relief": settings["lattices"]["relief"]}}
+    pixel = source.texel()
+    kind = next(kind for kind, least in least_pixels.items() if pixel >= least)
+    return settings | {"lattices": {"flat": settings["lattices"][kind]}}
