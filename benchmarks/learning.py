@@ -6,6 +6,7 @@ Name parts to run only those: accuracy, census, noise, coverage, speed, lightgbm
 import json
 import sys
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -29,7 +30,7 @@ from opencity.reporting import Reporter
 SEEDS = range(5)
 CLASSES = "building", "road", "grass", "paved"
 CORRELATION_METRES = 45
-FLAIR_CELL_PIXELS = 50
+SQUARE_METRES = 10
 CITY_KM2 = 5
 LABELS = 2000
 
@@ -112,16 +113,21 @@ def noise(folder: Path) -> None:
     table([["Smooth noise on Wuhan", *header], ["Mean of five seeds", *np.mean(found, axis=0).tolist()]])
 
 
-def flair_cells(picture: Path, values: np.ndarray | None = None) -> gpd.GeoDataFrame:
-    """Squares of 10 m with the mean of their pixels' `values`, by default their heights."""
-    size = FLAIR_CELL_PIXELS
+def squares_on(picture: Path, values: np.ndarray) -> gpd.GeoDataFrame:
+    """Squares of 10 m, each with the mean of its pixels' `values`."""
+    with rasterio.open(picture) as raster:
+        size = round(SQUARE_METRES / raster.res[0])
+        corners = (range(0, length - size + 1, size) for length in raster.shape)
+        windows = [rasterio.windows.Window(column, row, size, size) for row, column in product(*corners)]
+        boxes = [shapely.box(*raster.window_bounds(window)) for window in windows]
+        means = [float(values[window.toslices()].mean()) for window in windows]
+        return gpd.GeoDataFrame({"value": means}, geometry=boxes, crs=raster.crs)
+
+
+def flair_cells(picture: Path) -> gpd.GeoDataFrame:
+    """Squares with their mean height."""
     with rasterio.open(flair_surface(picture)) as surface:
-        pixels = surface.read(1) if values is None else values
-        corners = range(0, surface.width - size + 1, size)
-        windows = [rasterio.windows.Window(column, row, size, size) for row in corners for column in corners]
-        boxes = [shapely.box(*surface.window_bounds(window)) for window in windows]
-        means = [float(pixels[window.toslices()].mean()) for window in windows]
-        return gpd.GeoDataFrame({"value": means}, geometry=boxes, crs=surface.crs)
+        return squares_on(picture, surface.read(1))
 
 
 def coverage(folder: Path) -> None:
@@ -212,7 +218,7 @@ def trees(folder: Path) -> None:
             for picture, own in zip(pictures, cells, strict=True)
         ]
     )
-    are_trees = [flair_cells(it, cover_labels(it) == 2)["value"] > 0.5 for it in pictures]
+    are_trees = [squares_on(it, cover_labels(it) == 2)["value"] > 0.5 for it in pictures]
     odd = np.repeat(np.arange(len(pictures)) % 2 == 1, list(map(len, cells)))
     tasks = {
         "Height: mean error in m": Labels(pd.concat(cells)["value"].to_numpy()),

@@ -1,14 +1,15 @@
 """Trained models and saved questions, carried from one kind of cloud to another.
 
-`python -m benchmarks.pairings [models] [questions]`. The kinds are the clouds of commit c71e3bf (`old`),
-today's (`new`), their `draft`, those of the same photo made `coarse`, and of a `photo` of a mesh. In each
-table a row is the kind that was learnt on, and a column the kind that is asked, at places that were held out.
-So each cell is to be compared with the diagonal of its column, which is what learning again would give. The
-product's refusals are switched off.
+`python -m benchmarks.pairings [flair] [kampala-a] [wuhan]`. The kinds are the clouds of commit c71e3bf
+(`old`), today's (`new`), their `draft`, and those of the same photo made `medium` or `coarse`. In each table
+a row is the kind that was learnt on, and a column the kind that is asked, at places that were held out. So
+each cell is to be compared with the diagonal of its column, which is what learning again would give. The
+product's refusal is switched off.
 """
 
 import operator
 import shutil
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -23,8 +24,8 @@ import pandas as pd
 import rasterio
 import shapely
 from benchmarks import truth
-from benchmarks.learning import CLASSES, flair_cells, scene_points
-from benchmarks.measure import BASELINE, SCENES, WORK, cloud_path, run, run_sections, table
+from benchmarks.learning import CLASSES, scene_points, squares_on
+from benchmarks.measure import BASELINE, SCENES, WORK, cloud_path, run, table
 from rasterio.enums import Resampling
 from sklearn.metrics import f1_score
 
@@ -36,13 +37,16 @@ from opencity.cloud.view import load_geometry
 from opencity.reporting import Reporter
 
 QUIET: dict[str, Any] = {"reporter": Reporter()}
-MESH_KINDS = "old", "new", "draft", "photo"
-PHOTO_KINDS = "old", "new", "draft", "coarse"
-MIXED = "new and coarse"
+PIXEL_METRES = {"medium": 0.3, "coarse": 0.6}
+KINDS = {
+    "flair": ("old", "new", "draft", *PIXEL_METRES),
+    "kampala-a": ("old", "new", "draft"),
+    "wuhan": ("new", "draft"),
+}
+MIXED = "old and new", "new and coarse"
 """One model learns from clouds of both kinds, as with `--more-clouds`."""
 NO_EXAMPLES = "no examples"
 PATCHES = 2993, 3022, 4142
-COARSE_METRES = 0.6
 EXAMPLES = 20
 _SQUARE_METRES = 15
 _POINTS_A_PHOTO = 400
@@ -70,17 +74,15 @@ def cloud_of(source: Path, kind: str) -> opencity.Cloud:
         path = WORK / f"{BASELINE}-clouds" / f"{name}.opencity"
     if (path / "outline.geojson").exists():
         return opencity.open_cloud(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if kind == "old":
+        run(["build", source, "-o", path], baseline=True)
+        return opencity.open_cloud(path)
     if kind == "draft":
         _copy_draft_views(cloud_of(source, "new").path, path)
-        opencity.build(source, path, draft=True, **QUIET)
-        return opencity.open_cloud(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if kind == "coarse":
-        source = _coarsened(source, path.with_suffix(".tif"))
-    if kind == "photo":
-        run(["render", source, "-o", source := path.with_suffix(".tif")])
-    run(["build", source, "-o", path], baseline=kind == "old")
-    return opencity.open_cloud(path)
+    if kind in PIXEL_METRES:
+        source = _coarsened(source, path.with_suffix(".tif"), PIXEL_METRES[kind])
+    return opencity.open_cloud(opencity.build(source, path, draft=kind == "draft", **QUIET).cloud)
 
 
 def _copy_draft_views(full: Path, draft: Path) -> None:
@@ -97,9 +99,9 @@ def _copy_draft_views(full: Path, draft: Path) -> None:
     write_manifest(draft, replace(manifest, chunks=[], views=0))
 
 
-def _coarsened(photo: Path, path: Path) -> Path:
+def _coarsened(photo: Path, path: Path, metres: float) -> Path:
     with rasterio.open(photo) as fine:
-        side = round(fine.width * fine.res[0] / COARSE_METRES)
+        side = round(fine.width * fine.res[0] / metres)
         pixels = fine.read([1, 2, 3], out_shape=(3, side, side), resampling=Resampling.average)
         transform = fine.transform * rasterio.Affine.scale(fine.width / side, fine.height / side)
         with rasterio.open(path, "w", "GTiff", side, side, 3, fine.crs, transform, "uint8") as coarse:
@@ -132,8 +134,8 @@ def _points_on(photo: Path, labels: np.ndarray) -> gpd.GeoDataFrame:
         )
 
 
-def _building_shares(patch: Path) -> gpd.GeoDataFrame:
-    return flair_cells(patch, 100.0 * (truth.labels_of(patch) == 1))
+def _building_shares(photo: Path) -> gpd.GeoDataFrame:
+    return squares_on(photo, 100.0 * (truth.labels_of(photo) == 1)).assign(source=photo)
 
 
 def _wuhan_heights() -> gpd.GeoDataFrame:
@@ -150,18 +152,19 @@ def _covers(patch: Path) -> gpd.GeoDataFrame:
     return points.assign(value=points.value.map(dict(enumerate(("building", "sealed", "tree", "low")))))
 
 
-def models() -> None:
+def models(scene: str) -> None:
     """`predict` with its defaults, less height. A place with no prediction is wrong, or gets the mean."""
-    for task in (
-        Task("Wuhan, four classes", _wuhan(lambda labels: labels), MESH_KINDS),
-        Task("Wuhan, height in m", _wuhan_heights(), MESH_KINDS),
-        Task("FLAIR, four covers", _flair(_covers), PHOTO_KINDS),
-        Task("FLAIR, % building", _flair(_building_shares), PHOTO_KINDS),
-    ):
-        learnt = [*task.kinds, *[MIXED] * ("coarse" in task.kinds)]
-        with mock.patch.object(Encoding, "check"):
-            measure = _regression if task.places.value.dtype.kind == "f" else _accuracy
-            _tables(task, learnt, _predicted, measure)
+    if scene == "wuhan":
+        tasks = {"four classes": _wuhan(lambda labels: labels), "height in m": _wuhan_heights()}
+    elif scene == "flair":
+        tasks = {"four covers": _flair(_covers), "% building": _flair(_building_shares)}
+    else:
+        tasks = {"% building": _halved(_building_shares(SCENES[scene][0]))}
+    for title, places in tasks.items():
+        task = Task(f"{scene}, {title}", places, KINDS[scene])
+        measure = _regression if places.value.dtype.kind == "f" else _accuracy
+        with mock.patch.object(Encoding, "has_views_of", return_value=True):
+            _tables(task, [*task.kinds, *MIXED * (scene == "flair")], _predicted, measure)
 
 
 def _predicted(known: gpd.GeoDataFrame, kind: str) -> Callable[[opencity.Cloud, gpd.GeoDataFrame], Any]:
@@ -181,19 +184,18 @@ def _regression(found: pd.DataFrame) -> dict[str, float]:
     return {"MAE": errors.abs().mean(), "bias": errors.mean(), "in the 90% interval": inside.mean()}
 
 
-def questions() -> None:
+def questions(scene: str) -> None:
     """`find` with 20 examples, up to half of them where the phrase alone is wrong on the new cloud."""
-    covers = {"building": 0, "tree": 2}
-    tasks = [
-        *((it, Task("Wuhan", _wuhan(partial(operator.eq, it)), MESH_KINDS)) for it in ("building", "road")),
-        *(
-            (it, Task("FLAIR", _flair(partial(_points_of, number)), PHOTO_KINDS))
-            for it, number in covers.items()
-        ),
-    ]
-    for phrase, task in tasks:
-        titled = replace(task, title=f"{task.title}, “{phrase}”")
-        _tables(titled, [NO_EXAMPLES, *task.kinds], partial(_taught, phrase), _f1)
+    if scene == "wuhan":
+        tasks = {phrase: _wuhan(partial(operator.eq, phrase)) for phrase in ("building", "road")}
+    elif scene == "flair":
+        tasks = {phrase: _flair(partial(_points_of, it)) for phrase, it in (("building", 0), ("tree", 2))}
+    else:
+        (photo,) = SCENES[scene]
+        tasks = {"building": _halved(_points_on(photo, truth.labels_of(photo) == 1))}
+    for phrase, places in tasks.items():
+        task = Task(f"{scene}, “{phrase}”", places, KINDS[scene])
+        _tables(task, [NO_EXAMPLES, *task.kinds], partial(_taught, phrase), _f1)
 
 
 def _points_of(cover: int, patch: Path) -> gpd.GeoDataFrame:
@@ -254,4 +256,6 @@ def _tables(
 
 
 if __name__ == "__main__":
-    run_sections(models, questions)
+    for name in sys.argv[1:] or KINDS:
+        models(name)
+        questions(name)
