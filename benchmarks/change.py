@@ -1,8 +1,8 @@
 """How well `change` tells change from none: `python -m benchmarks.change [real pasted register …]`.
 
 `claremont_boxes.json` holds model-labelled boxes, in pixels of Claremont's squares: some houses, some open
-ground, which of that is paved, and the buildings that really differ between 2016 and 2020. The settings of `change` were chosen on
-every second square, and the others are held out.
+ground, which of that is paved, and the buildings that really differ between 2016 and 2020. Choose the
+settings of `change` on every second square and on Kampala b, and leave the rest for the report.
 """
 
 import json
@@ -14,7 +14,8 @@ import numpy as np
 import rasterio
 import shapely
 from benchmarks.cities import tiled_cloud
-from benchmarks.measure import DATA, WORK, run, run_sections, scene_cloud, scratch, table
+from benchmarks.measure import DATA, SCENES, WORK, run, run_sections, scene_cloud, scratch, table
+from benchmarks.pairings import cloud_of
 from scipy import ndimage
 from shapely import affinity
 
@@ -116,6 +117,17 @@ def register() -> None:
     table(rows)
 
 
+def builds() -> None:
+    """Clouds of one image that were built in different ways. Every polygon is false."""
+    source = SCENES["kampala-a"][0]
+    rows: list[Sequence[object]] = [["Earlier", "Later", "Phrase", "Polygons", "Their m²"]]
+    for kinds in ("old", "new"), ("draft", "new"), ("old", "draft"), ("coarse", "new"):
+        for phrase in "building", "tree", "car", None:
+            found = changes(*(cloud_of(source, kind) for kind in kinds), phrase)
+            rows.append([*kinds, phrase or "none", len(found), round(found.area_m2.sum())])
+    table(rows)
+
+
 def scale() -> None:
     """Time and memory for copies of Wuhan, each compared with itself."""
     rows: list[Sequence[object]] = [["km²", "Seconds", "Peak GB"]]
@@ -163,7 +175,7 @@ def pasted_pair(half: str, year: int) -> tuple[list[Path], gpd.GeoDataFrame]:
     name = f"pasted-{half.replace(' ', '-')}-{year}"
     folder = WORK / name
     folder.mkdir(parents=True, exist_ok=True)
-    rng = np.random.default_rng([year, int(squares[0])])
+    rng = np.random.default_rng([year, int(squares[0]), 1])
     (other,) = set(FOLDERS) - {year}
     houses, grounds = (
         [_cut(it, other, box) for it in squares for box in _boxes(it, kind)] for kind in ("houses", "open")
@@ -265,4 +277,4 @@ def _file(square: str, year: int) -> Path:
 
 
 if __name__ == "__main__":
-    run_sections(real, pasted, register, scale)
+    run_sections(real, pasted, register, builds, scale)

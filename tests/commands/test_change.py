@@ -133,7 +133,8 @@ def test_an_area_limits_the_comparison(cloud, change):
 
 def test_a_register_gives_leads_and_its_unseen_rows_are_not_gone(cloud, change, log, tmp_path):
     register = layer(*KEPT, RAISED, GONE, BEYOND, code=[f"0{number}" for number in range(7)]).to_crs(4326)
-    result, table = change(register, cloud("after"), key="CODE", sheet=tmp_path / "leads.html")
+    # Blue and yellow cancel in the stand-in's tokens, which leaves a speck of red on the pool's rim.
+    result, table = change(register, cloud("after"), key="CODE", min_area=20, sheet=tmp_path / "leads.html")
     assert sorted(table.change) == ["appeared", "disappeared"]
     assert_changes(table[table.change == "appeared"], ("appeared", NEW))
     (gone,) = table[table.change == "disappeared"].itertuples()

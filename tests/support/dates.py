@@ -21,13 +21,13 @@ _WORDS = {
 }
 
 KEPT = [(8, 8, 24, 20), (34, 8, 46, 24), (8, 76, 22, 92), (36, 78, 54, 90)]
-RAISED = (60, 8, 76, 22)
+RAISED = (55, 8, 70, 22)
 GONE = (8, 40, 24, 54)
 NEW = (40, 42, 58, 56)
 BEYOND = (88, 40, 98, 56)
 """It lies where the later flight ends."""
 TREE = (62, 76, 78, 92)
-POOL = (66, 34, 76, 44)
+POOL = (62, 58, 72, 68)
 BEFORE = [*((box, "red", 6) for box in (*KEPT, RAISED, GONE, BEYOND)), (TREE, "green", 9)]
 AFTER = [*((box, "red", 6) for box in (*KEPT, NEW)), (RAISED, "red", 12), (POOL, "blue", 0)]
 """Each thing has its box, its colour and its height."""
@@ -38,16 +38,15 @@ def embed_texts(folder, texts, config):
 
 
 def write_flight(folder, things, shift=(0, 0), light=1, datum=0, width=SIDE):
-    """Return an orthophoto and its surface model. The ground has the same mottling on every date."""
+    """Return an orthophoto and its surface model. The ground and each thing keep their own mottling."""
     folder.mkdir()
     cells = round(SIDE / _CELL)
-    rgb = np.full((cells, cells, 3), stand_in.COLOURS["yellow"], float)
+    rgb = _mottled("yellow", cells, 0)
     heights = np.full((cells, cells), 20 + datum, np.float32)
     for (west, south, east, north), colour, height in things:
         place = np.s_[2 * (SIDE - north) : 2 * (SIDE - south), 2 * west : 2 * east]
-        rgb[place] = stand_in.COLOURS[colour]
+        rgb[place] = _mottled(colour, cells, (west, south))[place]
         heights[place] += height
-    rgb += np.random.default_rng(0).uniform(-12, 12, (cells // 4, cells // 4, 1)).repeat(4, 0).repeat(4, 1)
     transform = Affine(_CELL, 0, WEST + shift[0], 0, -_CELL, SOUTH + SIDE + shift[1])
     paths = folder / "photo.tif", folder / "surface.tif"
     for path, bands in zip(
@@ -58,6 +57,11 @@ def write_flight(folder, things, shift=(0, 0), light=1, datum=0, width=SIDE):
         ) as file:
             file.write(bands[..., : 2 * width])
     return paths
+
+
+def _mottled(colour, cells, seed):
+    spots = np.random.default_rng(seed).uniform(-12, 12, (cells // 4, cells // 4, 1))
+    return spots.repeat(4, 0).repeat(4, 1) + stand_in.COLOURS[colour]
 
 
 def layer(*boxes, **columns):

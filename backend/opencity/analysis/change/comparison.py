@@ -11,13 +11,15 @@ from scipy.special import expit
 from opencity.analysis.change.edges import MOST_SHIFT, likeness, picture_edges, shared_edges, shifts_between
 from opencity.analysis.change.flight import Block, Cells, blocks_over, in_blocks
 from opencity.analysis.change.patches import Patches, find_patches, joined, without_slivers
-from opencity.analysis.change.subjects import Subject
+from opencity.analysis.change.subjects import Leads, Subject
 from opencity.analysis.change.table import Changes, Limits, Rows, change_table
 from opencity.reporting import Reporter
 
 _LEAST_GAIN = 2
 """In a changed cell the two leads differ by this much."""
-_MOST_ALIKE = 0.55
+_CLEAR_GAIN = 4
+_GROWTH_METRES = 8
+_MOST_ALIKE = 0.4
 _NEARBY_METRES = 2.5
 """And the edges round it are less alike than that."""
 _HALO_METRES = 4
@@ -96,12 +98,16 @@ def _compare(subject: Subject, limits: Limits, block: Block) -> _Compared:
 
     nearby = ndimage.gaussian_filter(layers["edges"], _NEARBY_METRES, axes=(1, 2))
     differs = seen & ((_alike(subject, nearby) < _MOST_ALIKE) | layers["moved"])
+    # Beside a surface that has moved, the heights give a sharper outline than the scores.
+    beside = ndimage.binary_dilation(
+        without_slivers(layers["moved"], _SLIVER_METRES), iterations=_HALO_METRES
+    )
+    allowed = seen & ~(beside & ~layers["moved"] & (layers["tall"] > 0.5))
     sureness = np.maximum(subject.sureness(before), subject.sureness(after))
     patches = []
     for leads in subject.kinds(before, after, rise):
         present, absent = np.clip(leads, -_MOST_LEAD, _MOST_LEAD)
-        mask = differs & _stands_out(subject, leads[0], seen) & (absent < subject.most_absent)
-        mask = without_slivers(mask & (present - absent > _LEAST_GAIN), _SLIVER_METRES)
+        mask = _changed_cells(subject, leads, differs, allowed)
         own_layers = layers | {"present": present, "absent": absent}
         patches.append(find_patches(block, mask, own_layers, sureness, is_wanted))
     shifts = np.hypot(*(places - np.indices(seen.shape))) * seen
@@ -114,6 +120,19 @@ def _rise(before: Cells, after: Cells, seen: np.ndarray) -> np.ndarray:
     """Return the metres by which the surface has risen. What all the ground has done is the datum's doing."""
     datum = np.median((after.ground - before.ground)[seen]) if seen.any() else 0
     return (after.surface - before.surface - datum) * seen
+
+
+def _changed_cells(subject: Subject, leads: Leads, differs: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Return where both the scores and the edges differ, and the cells nearby whose scores leave no doubt.
+
+    A new roof may have a ridge where the field had a furrow, and would else have a hole there.
+    """
+    present, absent = np.clip(leads, -_MOST_LEAD, _MOST_LEAD)
+    gain = present - absent
+    possible = _stands_out(subject, leads[0], seen) & (absent < subject.most_absent) & (gain > _LEAST_GAIN)
+    cores = without_slivers(possible & differs, _SLIVER_METRES)
+    clear = without_slivers(possible & (gain > _CLEAR_GAIN), _SLIVER_METRES)
+    return ndimage.binary_dilation(cores, iterations=_GROWTH_METRES, mask=clear)
 
 
 def _stands_out(subject: Subject, lead: np.ndarray, seen: np.ndarray) -> np.ndarray:

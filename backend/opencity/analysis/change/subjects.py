@@ -226,7 +226,7 @@ def _cover_lead(cells: Cells, names: Sequence[str]) -> np.ndarray:
 def _with_storeys(leads: Leads, is_roof: np.ndarray, rise: np.ndarray) -> Leads:
     """Return `leads` with a clear change wherever a roof has risen by a storey."""
     moved = is_roof & (rise > _STOREY_METRES)
-    return np.where(moved, _CLEAR, leads[0]), np.where(moved, -_CLEAR, leads[1])
+    return np.where(moved, leads[0].clip(min=_CLEAR), leads[0]), np.where(moved, -_CLEAR, leads[1])
 
 
 def _likeliest(scores: np.ndarray, allowed: np.ndarray) -> list[str]:
