@@ -18,7 +18,7 @@ from .computer import Target
 from .installation import release
 
 MANIFEST = "opencity-bundle.json"
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
