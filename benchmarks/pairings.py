@@ -31,7 +31,6 @@ from sklearn.metrics import f1_score
 
 import opencity
 from opencity.analysis.learning.descriptors import describe
-from opencity.analysis.learning.pairing import Encoding
 from opencity.cloud.manifest import read_manifest, write_manifest
 from opencity.cloud.view import load_geometry
 from opencity.reporting import Reporter
@@ -163,7 +162,7 @@ def models(scene: str) -> None:
     for title, places in tasks.items():
         task = Task(f"{scene}, {title}", places, KINDS[scene])
         measure = _regression if places.value.dtype.kind == "f" else _accuracy
-        with mock.patch.object(Encoding, "has_views_of", return_value=True):
+        with mock.patch("opencity.analysis.learning.trained.check_views"):
             _tables(task, [*task.kinds, *MIXED * (scene == "flair")], _predicted, measure)
 
 

@@ -29,7 +29,8 @@ class Encoding:
         if (own.model_id, own.method) != (self.model_id, self.method):
             cause = f"it was built with {own.in_words()}, and {other} with {self.in_words()}"
             raise OpenCityError(cloud.path, cause, "Build both with the same encoder and method.")
-        if names := [name for name, value in self.settings.items() if own.settings.get(name) != value]:
+        names = [name for name, value in self.settings.items() if own.settings.get(name) != value]
+        if names and "lattices" not in names:  # Other views are judged in `views.py`.
             reporter.warn(
                 f"{cloud.path.name} and {other} differ in these build settings: {', '.join(names)}."
             )

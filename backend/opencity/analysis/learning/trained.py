@@ -16,6 +16,7 @@ from opencity.analysis.learning.pairing import Encoding, check_applies
 from opencity.analysis.learning.surroundings import WHOLE_VIEWS
 from opencity.analysis.learning.trees import Trees
 from opencity.analysis.learning.uncertainty import AreaOfApplicability, Interval, Sizes, Support
+from opencity.analysis.learning.views import Views, check_views
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
 from opencity.io.arrays import load_arrays, save_arrays
@@ -39,6 +40,8 @@ class TrainedModel:
     classes: tuple[str, ...]
     """It is empty where the model predicts a number."""
     encoding: Encoding
+    views: list[Views]
+    """These are the views of the clouds that it learnt from."""
     pooling: InputPooling
     cell_size: float | None
     """It is given where the model learnt from raster cells."""
@@ -66,6 +69,7 @@ class TrainedModel:
         for cloud in clouds:
             round_it = [WHOLE_VIEWS, *cloud.levels(None)] if SURROUNDINGS in self.inputs else []
             check_applies(self.encoding, sorted({*self.pooling.levels, *round_it}), cloud, name, reporter)
+            check_views(self.views, cloud, name)
             if HEIGHT in self.inputs and not PointDescriptors.of(cloud, reporter).has_heights:
                 raise OpenCityError(
                     cloud.path,
@@ -91,6 +95,7 @@ def save_model(trained: TrainedModel, path: Path) -> None:
         "field": trained.field,
         "classes": trained.classes,
         "encoding": asdict(trained.encoding),
+        "views": list(map(asdict, trained.views)),
         "pooling": {
             "levels": trained.pooling.levels,
             "radius": trained.pooling.radius,
@@ -116,12 +121,15 @@ def load_model(path: Path) -> TrainedModel:
     pooling = header["pooling"]
     stated = header.get("inputs", {"names": INPUTS[:1], "metres": 0})
     inputs = Inputs(familiar.embeddings.shape[1], tuple(stated["names"]), stated["metres"])
+    encoding = Encoding(**header["encoding"])
+    views = [Views(**it) for it in header.get("views", [{"lattices": encoding.settings.get("lattices")}])]
     surfaces = "top" if pooling["cell_size"] else "all"
     return TrainedModel(
         kind(**arrays),
         header["field"],
         tuple(header["classes"]),
-        Encoding(**header["encoding"]),
+        encoding,
+        views,
         InputPooling(pooling["levels"], pooling["radius"], surfaces, inputs=inputs),
         pooling["cell_size"],
         header["interval"] and Interval(**header["interval"]),

@@ -30,6 +30,7 @@ from opencity.analysis.learning.pairing import Encoding
 from opencity.analysis.learning.trained import TrainedModel
 from opencity.analysis.learning.uncertainty import AreaOfApplicability, Interval, Sizes, Support
 from opencity.analysis.learning.validation import FOLDS, Samples, Validation, cv_summary, validate
+from opencity.analysis.learning.views import learnt_views
 from opencity.cloud.placed import PlacedLayer, reach
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
@@ -161,6 +162,7 @@ def train(
         raise OpenCityError(
             subject, f"its labels lie at only {places} places", f"Spread them over {FOLDS} or more."
         )
+    views = learnt_views(clouds, placed.home[rows])
     of_buildings = not known.cell_size and are_buildings(values, readable, labels)
     offered = offered_inputs(values, readable, config)
     directions = phrase_directions(clouds[0], levels, config, readable, reporter)
@@ -177,6 +179,7 @@ def train(
         field=known.field,
         classes=labels.classes,
         encoding=Encoding.of(clouds[0]),
+        views=views,
         pooling=replace(pooling, inputs=chosen),
         cell_size=known.cell_size,
         interval=None if labels.classes else Interval.fit(validation.held_out()[:, 0], labels.values),
