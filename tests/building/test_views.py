@@ -80,7 +80,7 @@ def test_sheets_that_share_an_edge_are_one_piece(tmp_path):
 
 @pytest.mark.parametrize(
     ("pixel", "kind"),
-    [(0.05, "fine"), (0.2, "fine"), (0.25, "medium"), (0.4, "medium"), (0.5, "coarse"), (1, "coarse")],
+    [(0.05, "fine"), (0.15, "fine"), (0.2, "medium"), (0.4, "medium"), (0.5, "coarse"), (1, "coarse")],
 )
 def test_a_cloud_records_the_lattices_for_its_pixel_size(tmp_path, pixel, kind):
     settings = settings_for(opened(sheets(tmp_path / "sheets", pixel, [(0, 0)], side=60)))
