@@ -19,6 +19,7 @@ _FAINT = 0.05
 """A weaker edge, in the logarithm's units per metre, counts for less."""
 _BLUR_METRES = 0.6
 _NEAR_METRES = 1.5
+_SURROUNDINGS_METRES = 41
 _LEAST_PEAK = 0.1
 """A shift is believed where the edges correlate this much better with it than with the average one."""
 
@@ -35,6 +36,15 @@ def picture_edges(cells: Cells, seen: np.ndarray) -> np.ndarray:
     """Return the edges of lightness, redness and yellowness. A colour cast leaves them as they are."""
     red, green, blue = np.log(cells.colours + _BLACK)
     return edges_of(np.array([(red + green + blue) / 3, red - green, (red + green) / 2 - blue]), seen)
+
+
+def darkness(cells: Cells) -> np.ndarray:
+    """Return the logarithm of how much darker each cell is than its surroundings, and 0 where it is not."""
+    light = np.log(cells.colours.mean(axis=0) + _BLACK) * cells.seen
+    around, weight = (
+        ndimage.uniform_filter(it, _SURROUNDINGS_METRES, float, "constant") for it in (light, cells.seen)
+    )
+    return (around / np.maximum(weight, 1e-6) - light).clip(min=0)
 
 
 def shifts_between(moved: np.ndarray, fixed: np.ndarray) -> np.ndarray:

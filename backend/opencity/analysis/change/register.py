@@ -11,7 +11,7 @@ from scipy.special import expit
 from opencity.analysis.change.edges import edges_of, shifts_between
 from opencity.analysis.change.flight import Block, blocks_over, in_blocks
 from opencity.analysis.change.patches import Patches, find_patches, joined, without_slivers
-from opencity.analysis.change.subjects import APPEARED, DISAPPEARED, Thing
+from opencity.analysis.change.subjects import APPEARED, DISAPPEARED, MOST_LEAD, Thing
 from opencity.analysis.change.table import Changes, Limits, Rows, change_table
 from opencity.io import burning
 from opencity.reporting import Reporter
@@ -20,14 +20,14 @@ NOTES = {
     APPEARED: "A lead for a visit: seen, but not in the register",
     DISAPPEARED: "A lead for a visit: in the register, but not seen",
 }
-_MOST_LEAD = 6
 _LEAST_LEAD = -1
 _HALO = 1.1
 _HALO_METRES = 2
 _SLIVER_METRES = 2
-_SHED_METRES = 9
-_STANDING_OUT = 0.4
-_EVEN = 1.3
+_NEAR_METRES = 3
+_MOST_DEPTH = 4
+_WEIGHTS = {"bias": -0.67, "lead": 1, "halo": -2.6, "near": -0.8, "depth": 1.35, "doubt": -1}
+"""They give a cell's log odds of being unregistered. A missed building costs 20 times a false lead."""
 _LEAST_SEEN = 0.7
 """A row is judged only if so much of it was seen."""
 _USUAL_M2 = 30
@@ -91,7 +91,7 @@ def _rows(change: str, outlines: np.ndarray, confidence: np.ndarray, ids: list[s
 def _check(subject: Thing, register: shapely.STRtree, limits: Limits, block: Block) -> _Checked:
     (flight,) = subject.flights
     cells = flight.cells(flight.grid, block.wider)
-    lead = subject.lead(cells).clip(-_MOST_LEAD, _MOST_LEAD)
+    lead = subject.lead(cells).clip(-MOST_LEAD, MOST_LEAD)
     likely = expit(lead) * cells.seen
     rows = np.sort(register.query(burning.outline(block.wider)))
     owners = burning.burn(register.geometries[rows], np.arange(len(rows)), -1)(block.wider).astype(int)
@@ -100,7 +100,7 @@ def _check(subject: Thing, register: shapely.STRtree, limits: Limits, block: Blo
     )
     owners = ndimage.map_coordinates(owners, places, order=0, mode="nearest")
     seen = cells.seen & limits.cells(flight.grid, block.wider)
-    mask, layers = _unregistered(lead, owners >= 0, seen)
+    mask, layers = _unregistered(lead, subject.doubt(cells), owners >= 0, seen)
 
     def is_wanted(patches: Patches) -> np.ndarray:
         return _confidence_of_new(patches) >= limits.threshold
@@ -114,24 +114,30 @@ def _check(subject: Thing, register: shapely.STRtree, limits: Limits, block: Blo
 
 
 def _unregistered(
-    lead: np.ndarray, registered: np.ndarray, seen: np.ndarray
+    lead: np.ndarray, doubt: np.ndarray, registered: np.ndarray, seen: np.ndarray
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return the cells that may be missing from the register, and the layers that judge them.
 
     A roof's eaves reach beyond its footprint, and its score further still. So the cells beside a registered
-    shape have no say, and those near it lose some of its lead. A shed has a weak lead, but stands out.
+    shape have no say, and those near it lose some of its lead. A yard is a thin strip, and a building deep.
     """
-    own = lead - _HALO * ndimage.gaussian_filter(lead.clip(min=0) * registered, _HALO_METRES)
-    free = (own > _LEAST_LEAD) & seen & ~ndimage.binary_dilation(registered)
+    halo = ndimage.gaussian_filter(lead.clip(min=0) * registered, _HALO_METRES)
+    free = (lead - _HALO * halo > _LEAST_LEAD) & seen & ~ndimage.binary_dilation(registered)
     core = without_slivers(free, _SLIVER_METRES)
     mask = ndimage.binary_dilation(core) & (lead > _LEAST_LEAD) & seen & ~registered
-    standing_out = lead - ndimage.grey_opening(lead, _SHED_METRES)
-    return mask, {"core": core, "odds": (own + _STANDING_OUT * standing_out) * core}
+    terms = {
+        "bias": 1,
+        "lead": lead,
+        "halo": halo,
+        "near": registered.any() & (ndimage.distance_transform_edt(~registered) <= _NEAR_METRES),
+        "depth": ndimage.distance_transform_edt(core).clip(max=_MOST_DEPTH),
+        "doubt": doubt,
+    }
+    return mask, {"core": core, "odds": core * sum(_WEIGHTS[name] * term for name, term in terms.items())}
 
 
 def _confidence_of_new(patches: Patches) -> np.ndarray:
-    core = np.maximum(patches.sums["core"], 1)
-    odds = patches.sums["odds"] / core + np.log(core / _USUAL_M2).clip(max=1) / 2 - _EVEN
+    odds = patches.sums["odds"] / np.maximum(patches.sums["core"], 1)
     return expit(np.minimum(odds, patches.peaks))
 
 

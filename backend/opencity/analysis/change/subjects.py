@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
+from opencity.analysis.change.edges import darkness
 from opencity.analysis.change.flight import Cells, Flight
 from opencity.cloud.chunk import Chunk
 from opencity.cloud.reader import StoredCloud
@@ -37,6 +38,11 @@ _GAIN = 1.5
 _EVIDENCE_GAIN = 1.7
 _EVEN_EVIDENCE = 4
 """These put the evidence of `find` on the same scale."""
+MOST_LEAD = 6
+"""A greater lead says no more."""
+_DISSENT = 0.38
+_SHADOW = 1.5
+"""These weigh the difference between the two leads, and the darkness, as doubts of a building."""
 _GROUPS = [BUILDING], ["sealed"], [TREE], ["low vegetation", "bare ground"], ["water"]
 """A field is green in one season and bare in the next, so there is no change within a group."""
 _WHOLE_COVERS = {BUILDING: BUILDING, TREE: TREE, "water": "water", "paved surface": "sealed"}
@@ -128,7 +134,11 @@ class Thing(Subject):
 
     def lead(self, cells: Cells) -> np.ndarray:
         """Return the mean of two leads, whose noise differs."""
-        return (_EVIDENCE_GAIN * (cells.scores[-2] - _EVEN_EVIDENCE) + self._second_lead(cells)) / 2
+        return (self._first_lead(cells) + self._second_lead(cells)) / 2
+
+    def doubt(self, cells: Cells) -> np.ndarray:
+        """Return the log odds that speak against the lead, where no other date can check it."""
+        return np.zeros(cells.seen.shape, np.float32)
 
     def kinds(self, before: Cells, after: Cells, rise: np.ndarray) -> list[Leads]:
         leads = self.lead(after), self.lead(before)
@@ -139,6 +149,9 @@ class Thing(Subject):
 
     def sureness(self, cells: Cells) -> np.ndarray:
         return (cells.scores[-2] - FINDING.even) / FINDING.spread
+
+    def _first_lead(self, cells: Cells) -> np.ndarray:
+        return _EVIDENCE_GAIN * (cells.scores[-2] - _EVEN_EVIDENCE)
 
     def _second_lead(self, cells: Cells) -> np.ndarray:
         return _GAIN * (cells.scores[-1] - OUTLINE_LEVEL)
@@ -157,6 +170,13 @@ class OneCover(Thing):
 
     def hidden(self, cells: Cells) -> np.ndarray:
         return expit(_cover_lead(cells, [TREE])) * (self._cover != TREE)
+
+    def doubt(self, cells: Cells) -> np.ndarray:
+        """A yard or a shadow beside a house looks like a building to `find`, and less so to the covers."""
+        if self._cover != BUILDING:
+            return super().doubt(cells)
+        first, second = np.clip([self._first_lead(cells), self._second_lead(cells)], -MOST_LEAD, MOST_LEAD)
+        return _DISSENT * (first - second) + _SHADOW * darkness(cells)
 
     def kinds(self, before: Cells, after: Cells, rise: np.ndarray) -> list[Leads]:
         coming, going = super().kinds(before, after, rise)
