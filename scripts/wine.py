@@ -28,15 +28,14 @@ _MICROSOFTS_LIBRARIES = (
     "ucrtbase,concrt140,vcomp140,vcruntime140,vcruntime140_1,"
     "msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,msvcp140_codecvt_ids"
 )
+_TURNED_OFF = "winedbg.exe,winemenubuilder.exe,mscoree,mshtml,mountmgr.sys,winebus.sys,wineusb.sys,winebth.sys"
+"""The drivers would hand the machine's serial ports to the tests, and slow every look at a file."""
 _START = """
 set -e
 mount -t tmpfs -o size=8m drive "$WINEPREFIX/small"
 mount -t tmpfs -o ro drive "$WINEPREFIX/read-only"
 mount -t tmpfs -o X-mount.mkdir sockets /run/user
 mkdir "/run/user/$(id -u)"
-for port in /dev/tty[SUA]* /dev/lp*; do  # Wine would give the machine's own ports the names COM1 and LPT1.
-    test ! -e "$port" || mount --bind /dev/null "$port"
-done
 mount --bind "$0/usr" /usr
 set +e
 /usr/lib/wine/wine64 "$@"
@@ -85,7 +84,7 @@ def _environment(prefix: Path) -> dict[str, str]:
         "LANG": "C.UTF-8",
         "WINEPREFIX": str(prefix),
         "WINEDEBUG": os.environ.get("WINEDEBUG", "-all"),
-        "WINEDLLOVERRIDES": f"{_MICROSOFTS_LIBRARIES}=n,b;winedbg.exe,winemenubuilder.exe,mscoree,mshtml=d",
+        "WINEDLLOVERRIDES": f"{_MICROSOFTS_LIBRARIES}=n,b;{_TURNED_OFF}=d",
         "KMP_AFFINITY": "disabled",  # Intel's OpenMP, in torch, stops at Wine's account of the processors.
         "HF_HUB_DISABLE_SYMLINKS": "1",  # Wine says that it has made a link, and makes none.
         "OPENCITY_CACHE": windows_path(FOLDER / "cache"),

@@ -9,6 +9,7 @@ import rasterio
 
 import opencity
 from opencity import OpenCityError
+from opencity.reporting import Reporter
 from support import project, stand_in
 from support.explore import QUIET
 from support.running import assert_same_map
@@ -71,8 +72,18 @@ def test_a_drive_that_fills_leaves_the_earlier_result(suffix, small, tmp_path):
 def test_a_build_carries_on_once_the_drive_has_room(photo, small, tmp_path):
     cloud = small / "a.opencity"
     leave_free(small, 10 * BLOCK)
-    with pytest.raises(OpenCityError, match=r"\.npz: cannot be written"):
+    with pytest.raises(OpenCityError, match="and 0 MB are free"):
         opencity.build(photo, cloud, **QUIET)
+
+    def fill_the_drive(*_):
+        if any(cloud.glob("data-*/views/*/*.npz")) and not (small / "ballast").exists():
+            leave_free(small, 0)
+
+    (small / "ballast").unlink()
+    filling = Reporter()
+    filling.progress = fill_the_drive
+    with pytest.raises(OpenCityError, match="cannot be written"):
+        opencity.build(photo, cloud, reporter=filling)
     (small / "ballast").unlink()
     opencity.build(photo, cloud, **QUIET)
     assert_same_map(cloud, opencity.build(photo, tmp_path / "b.opencity", **QUIET).cloud, tmp_path)

@@ -20,6 +20,7 @@ from windows.results import CLOUD, query
 
 LINUX = Path(os.environ.get("OPENCITY_LINUX_RESULTS", ""))
 VIEWS = "data-*/views/*/*.npz"
+TOLERANCES = {"score": 1e-6, "percentile": 0.05, "views": 0}
 
 pytestmark = [
     pytest.mark.slow,
@@ -64,14 +65,14 @@ def test_the_cloud_has_the_same_views_and_points(windows):
 
 
 def test_scores_agree(windows):
+    """A percentile is a rank, so a score's last digit can swap it with its neighbours."""
     here, there = rasters(windows, "trees.tif")
-    print([(np.nanmax(abs(a - b)), np.nanmean(abs(a - b)), np.nanstd(b)) for a, b in zip(here, there)])
-    np.testing.assert_allclose(here, there, atol=1e-4)
+    for band, tolerance in enumerate(TOLERANCES.values()):
+        np.testing.assert_allclose(here[band], there[band], atol=tolerance)
 
 
 def test_finds_agree(windows):
     here, there = (geopandas.read_file(folder / "panels.gpkg") for folder in (windows.folder, LINUX))
-    print(here, there)
     assert len(here) == len(there) > 0
     assert shapely.area(here.union_all() ^ there.union_all()) <= 0.001 * there.area.sum()
 

@@ -78,13 +78,15 @@ def test_a_cloud_is_refused_at_once_if_its_inner_paths_would_be_too_long(photo, 
 
 
 def test_long_paths_work_where_they_are_turned_on(photo, tmp_path):
+    """They are only just long, since Wine cannot resolve a path of more than about 265 characters."""
     if not windows_paths._takes_long_paths():
         pytest.skip("long paths are turned off on this computer")
-    cloud = opencity.build(photo, of_length(300, tmp_path, ".opencity"), **QUIET).cloud
+    cloud = opencity.build(photo, of_length(260, tmp_path, ".opencity"), **QUIET).cloud
     assert bands(cloud, cloud.parent, "red").any()
     for suffix in SUFFIXES:
-        writer(suffix, cloud.parent)(cloud.with_name(f"a{suffix}"))
-        assert cloud.with_name(f"a{suffix}").stat().st_size
+        output = of_length(262, tmp_path / suffix[1:], suffix)
+        writer(suffix, tmp_path)(output)
+        assert output.stat().st_size
 
 
 @pytest.mark.skipif("WINEPREFIX" not in os.environ, reason="only Wine's user is named by the tests")

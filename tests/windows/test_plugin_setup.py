@@ -28,6 +28,7 @@ pytestmark = pytest.mark.slow
 BORROWED = sysconfig.get_path("purelib")
 PYTHON = sysconfig.get_python_version()
 MANAGED = "cpython-{}.{}.{}-windows-x86_64-none".format(*sys.version_info)
+UNNEEDED = "*.pdb *.lib __pycache__ include share test tcl* tk* idlelib site-packages"
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +43,8 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def python(home):
     """A copy of the tests' base Python, with pip, as QGIS has."""
-    unneeded = ("*.pdb", "*.lib", "__pycache__", "include", "test", "tcl*", "tk*", "idlelib", "site-packages")
-    folder = shutil.copytree(
-        sys.base_prefix, home / "QGIS" / "python", ignore=shutil.ignore_patterns(*unneeded)
-    )
+    unneeded = shutil.ignore_patterns(*UNNEEDED.split())
+    folder = shutil.copytree(sys.base_prefix, home / "QGIS" / "python", ignore=unneeded)
     shutil.unpack_archive(
         next(Path(ensurepip.__file__).parent.rglob("pip-*.whl")), folder / "Lib/site-packages", "zip"
     )
