@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy.linalg import cholesky, lapack
 
 from opencity.encoders.runtime import openvino
+from opencity.resources import one_blas_thread
 
 _ops = openvino.opset13
 _LEAST_GELU = -0.17
@@ -32,8 +33,9 @@ def weighted_products(graph: Any) -> list[Any]:
 
 def quantize(graph: Any, products: Sequence[Any], pictures: np.ndarray) -> None:
     """Replace `products` in `graph`. `pictures` (n, pixels, pixels, 3) show what usually goes into each."""
-    for product, inputs in zip(products, _inputs(graph, products, pictures), strict=True):
-        product.output(0).replace(_in_bytes(product, np.concatenate(inputs, dtype=np.float32)).output(0))
+    with one_blas_thread():
+        for product, inputs in zip(products, _inputs(graph, products, pictures), strict=True):
+            product.output(0).replace(_in_bytes(product, np.concatenate(inputs, dtype=np.float32)).output(0))
 
 
 def sample_pictures(pixels: int) -> np.ndarray:
