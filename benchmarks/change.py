@@ -35,6 +35,13 @@ _RIM = 2
 """A pasted box has a rim of so many pixels, across which it fades into the picture."""
 _LEAST_COVERED = 0.25
 """A building is found if polygons of the right kind cover so much of it. A polygon is right likewise."""
+_BUILDS = [
+    ("kampala-a", "old", "new"),
+    ("kampala-a", "old", "draft"),
+    ("kampala-a", "medium", "new"),
+    ("wuhan", "draft", "new"),
+]
+_PHRASES = "building", "tree", "car", None
 
 
 def real() -> None:
@@ -54,7 +61,7 @@ def real() -> None:
         area = shapely.union_all([placed(square, (0, 0, 256, 256)) for square in squares])
         own = found[found.intersects(area)]
         changed = really_changed(squares)
-        flagged = own.union_all()
+        flagged = own.union_all() & area
         unchanged = (flagged - shapely.union_all(changed).buffer(2)).area
         hits = f"{(covered(changed, flagged) >= _LEAST_COVERED).sum()} of {len(changed)}"
         rows.append(
@@ -66,17 +73,17 @@ def real() -> None:
 def pasted() -> None:
     """Houses pasted into and out of one date's squares, from the other date's pictures."""
     rows: list[Sequence[object]] = [
-        ["Squares", "Pasted date", "Ground", "Buildings", "Precision", "Recall", "F1", "F1 by area"]
+        ["Squares", "Pasted date", "Which", "Buildings", "Precision", "Recall", "F1", "F1 by area"]
     ]
     for name, squares in HALVES.items():
         for year in FOLDERS:
             clouds, truth = pasted_pair(name, year)
             found = changes(*clouds, "building")
-            real = really_changed(squares)
-            rows.append([name, year, "any", len(truth), *agreement(found, truth, real)])
-            unpaved = truth[~truth.paved]
-            ignored = np.append(real, truth.geometry[truth.paved].to_numpy())
-            rows.append([name, year, "unpaved", len(unpaved), *agreement(found, unpaved, ignored)])
+            is_added = truth.change == ("appeared" if year == max(FOLDERS) else "disappeared")
+            parts = {"all": truth.paved | True, "in": is_added, "out": ~is_added, "unpaved": ~truth.paved}
+            for part, chosen in parts.items():
+                ignored = np.append(really_changed(squares), truth.geometry[~chosen].to_numpy())
+                rows.append([name, year, part, chosen.sum(), *agreement(found, truth[chosen], ignored)])
     table(rows)
 
 
@@ -119,12 +126,11 @@ def register() -> None:
 
 def builds() -> None:
     """Clouds of one image that were built in different ways. Every polygon is false."""
-    source = SCENES["kampala-a"][0]
-    rows: list[Sequence[object]] = [["Earlier", "Later", "Phrase", "Polygons", "Their m²"]]
-    for kinds in ("old", "new"), ("draft", "new"), ("old", "draft"), ("coarse", "new"):
-        for phrase in "building", "tree", "car", None:
-            found = changes(*(cloud_of(source, kind) for kind in kinds), phrase)
-            rows.append([*kinds, phrase or "none", len(found), round(found.area_m2.sum())])
+    rows: list[Sequence[object]] = [["Scene", "Earlier", "Later", *(it or "No phrase" for it in _PHRASES)]]
+    for scene, *kinds in _BUILDS:
+        clouds = [cloud_of(SCENES[scene][0], kind) for kind in kinds]
+        found = (changes(clouds[0], clouds[1], phrase) for phrase in _PHRASES)
+        rows.append([scene, *kinds, *(f"{len(it)} ({it.area_m2.sum():.0f} m²)" for it in found)])
     table(rows)
 
 

@@ -17,18 +17,19 @@ from opencity.reporting import Reporter
 
 _LEAST_GAIN = 2
 """In a changed cell the two leads differ by this much."""
-_CLEAR_GAIN = 4
-_GROWTH_METRES = 8
 _MOST_ALIKE = 0.4
 _NEARBY_METRES = 2.5
 """And the edges round it are less alike than that."""
+_CLEAR_GAIN = 4
+_GROWTH_METRES = 8
+"""A change reaches so far into cells whose leads differ by this much, whatever their edges."""
 _HALO_METRES = 4
 _SLIVER_METRES = 3
 """What is narrower may come from a leaning wall or a shadow."""
 _MOST_LEAD = 5
 _MOVED_METRES = 1.5
 _WEIGHTS = {
-    "bias": -1.2,
+    "bias": -0.6,
     "present": 0.3,
     "absent": -0.4,
     "likeness": -6.5,
