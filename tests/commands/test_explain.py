@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import opencity
 from opencity import OpenCityError
+from opencity.analysis.explain.cell_scores import CellScores
 from opencity.analysis.explain.page import closer, direction, outlined, rank_words, reading_order
 from opencity.cloud.manifest import read_manifest, write_manifest
 from opencity.cloud.source import reopen_source
@@ -40,7 +41,7 @@ def test_the_best_and_the_worst_come_first_with_the_rasters_scores(town_cloud, p
     ]
     assert [row["Score"] for row in sheet.rows] == [f"{score:.5f}" for score in places.score]
     assert places.score.is_monotonic_decreasing
-    assert (places.percentile.iloc[0] > 99, places.percentile.iloc[-1]) == (True, 0)
+    assert places.percentile.iloc[0] > 99 > 1 > places.percentile.iloc[-1]  # The very worst may be too near.
     assert places.geometry[0].intersects(parcels[parcels.land_use == "water"].union_all())
     assert min(a.distance(b) for a in places.geometry for b in places.geometry if a != b) >= 40
 
@@ -55,6 +56,14 @@ def test_the_best_and_the_worst_come_first_with_the_rasters_scores(town_cloud, p
     opencity.join(raster, layer, tmp_path / "joined.gpkg", **QUIET)
     spread = places.score.max() - places.score.min()
     assert np.abs(gpd.read_file(tmp_path / "joined.gpkg").score_mean - places.score).max() < 0.02 * spread
+
+
+@pytest.mark.parametrize(("lowest_column", "shown"), [(5, [3, 0]), (4, [3, 1])])
+def test_the_worst_square_is_shown_unless_it_lies_beside_the_best(lowest_column, shown):
+    squares = np.array([[0, lowest_column], [0, 20], [0, 30], [0, 0]])
+    found = CellScores(None, squares, np.arange(4.0), np.empty(0), np.empty(0, bool))
+    assert found.extremes(1) == shown
+    assert [found.percentile(score) for score in (0, 1, 3)] == [0, 25, 75]
 
 
 def test_prompts_and_names_stay_text(feet_cloud, tmp_path):

@@ -79,4 +79,5 @@ def test_each_dialog_has_its_commands_options(qgis):
             dialog = dialogs[{"coverage": "outline"}.get(command, command.replace("_", ""))]
             assert [it["name"] for it in dialog["parameters"]] == list(listed.parameters)
         unasked = {name for name, option in listed.options.items() if option.dialog_name is None}
+        unasked -= {option.name for option in listed.parameters.values()}  # A dialog may ask in its own way.
         assert unasked <= {"layer", "layer_crs", "encoding", "extent_crs", "at_crs"}

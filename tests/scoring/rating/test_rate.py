@@ -26,12 +26,13 @@ WEST, NORTH, LENGTH, WIDTH = 550_000, 5_800_040, 250, 40
 
 @pytest.fixture(scope="module")
 def strip_cloud(tmp_path_factory):
-    """Of an image whose red counts the metres from its western edge, in several chunks."""
+    """Of a sharp image whose red counts the metres from its western edge, in several chunks."""
     folder = tmp_path_factory.mktemp("strip")
     rgb = np.full((3, WIDTH, LENGTH), 128, np.uint8)
     rgb[0] = np.arange(LENGTH)
-    place = "EPSG:32632", rasterio.Affine(1, 0, WEST, 0, -1, NORTH)
-    with rasterio.open(folder / "strip.tif", "w", "GTiff", LENGTH, WIDTH, 3, *place, "uint8") as file:
+    rgb = rgb.repeat(8, axis=1).repeat(8, axis=2)
+    place = "EPSG:32632", rasterio.Affine(0.125, 0, WEST, 0, -0.125, NORTH)
+    with rasterio.open(folder / "strip.tif", "w", "GTiff", 8 * LENGTH, 8 * WIDTH, 3, *place, "uint8") as file:
         file.write(rgb)
     return opencity.build(
         folder / "strip.tif", folder / "a.opencity", chunk_size=100, reporter=Reporter()
@@ -53,13 +54,15 @@ def read(result):
 
 
 def test_ratings_land_where_their_pictures_were_taken(rate, server, log):
-    """The server says how far east each image lies. No view is wider than 96 m, which bounds the error."""
+    """The server says how far east each image lies. Three views of 96 m are spread over the strip."""
     server.answer = lambda it: says(f"{it.rgb[..., 0][it.rgb[..., 1] > 100].mean() / 25:.2f}")
     result = rate()
     ratings, _, transform = read(result)
     assert (ratings.shape, transform.c, transform.f) == ((WIDTH, LENGTH), WEST, NORTH)
     errors = np.abs(25 * ratings - np.arange(LENGTH))
-    assert errors.max() < 49 and errors.mean() < 20
+    assert errors.max() < 49
+    for stretch, middle in (np.s_[:84], 47.5), (np.s_[90:160], 124.5), (np.s_[166:], 201.5):
+        np.testing.assert_allclose(25 * ratings[:, stretch], middle, atol=1)
     assert result.rated == result.sent == len({request.picture for request in server.requests})
     assert log.fractions == sorted(log.fractions) and log.fractions[-1] == 1
 
