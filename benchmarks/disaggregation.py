@@ -114,6 +114,17 @@ def halves() -> None:
     table(rows)
 
 
+def found() -> None:
+    """With no targets, the buildings that `find` sees get the people, and are summed by square."""
+    own = counted_squares()
+    people = opencity.disaggregate(cloud(), summed(own), field="people", reporter=QUIET)
+    placed = own.sjoin(people.set_geometry(people.representative_point()), how="left")
+    error = (placed.groupby(level=0)["estimate"].sum() - own["people"]).abs().mean()
+    by_area = errors(measured_squares(), own, "area").mean()
+    figures = len(people), round(people.attrs["unplaced"]), float(error / by_area)
+    table([["Buildings", "People not placed", "Error, against that by area"], figures])
+
+
 def size(square_km: float = 25) -> None:
     """A grid of 200,000 cells in 2,000 zones, on copies of Wuhan's cloud."""
     with scratch() as folder:
@@ -150,4 +161,4 @@ def _grid(over: opencity.Cloud, count: int) -> gpd.GeoDataFrame:
 
 
 if __name__ == "__main__":
-    run_sections(census, halves, size)
+    run_sections(census, halves, found, size)

@@ -35,7 +35,10 @@ class Survey:
     floors: np.ndarray
     """It is the mean under the roofs, and NaN where there is no roof or the cloud has no heights."""
     looks: np.ndarray
-    """It holds (polygons, phrases): the roofs' mean similarity, less that to all phrases; 0 with no roof."""
+    """It holds (polygons, phrases): the mean similarity, less that to all phrases.
+
+    It takes in the ground too, since gardens and car parks tell more of a use than roofs do.
+    """
 
     def split(self, count: int) -> list["Survey"]:
         """Return the survey of the first `count` polygons, and that of the others."""
@@ -56,7 +59,7 @@ def survey(cloud: StoredCloud, shapes: np.ndarray, phrases: list[str], reporter:
         products, looks = np.split(chunk.similarities(vectors, levels), [len(cover_scores.vectors)], axis=1)
         roof = cover_scores(products, chunk).argmax(axis=1) == building
         floors = floors_of(heights.at(chunk.positions).height) if heights else np.zeros_like(roof)
-        return np.column_stack([np.ones_like(roof), roof, roof * floors, roof[:, None] * looks])
+        return np.column_stack([np.ones_like(roof), roof, roof * floors, looks])
 
     areas = np.nan_to_num(shapely.area(shapes))
     is_small = areas < _SPOT_M2
@@ -67,5 +70,5 @@ def survey(cloud: StoredCloud, shapes: np.ndarray, phrases: list[str], reporter:
     point_m2 = (cloud.manifest.properties.point_spacing or 1) ** 2
     seen = np.where(is_small, points > 0, np.minimum(points * point_m2 / np.maximum(areas, _SPOT_M2), 1))
     built = np.where((roofs * point_m2 < _SPECK_M2) & (2 * roofs < points), 0, roofs / np.maximum(points, 1))
-    means = sums[:, 2:] / np.maximum(roofs, 1)[:, None]
-    return Survey(seen, built, np.where(floors > 0, means[:, 0], np.nan), means[:, 1:])
+    mean_floors = np.where(floors > 0, floors / np.maximum(roofs, 1), np.nan)
+    return Survey(seen, built, mean_floors, sums[:, 3:] / np.maximum(points, 1)[:, None])

@@ -10,6 +10,11 @@ from opencity.analysis.disaggregation.measured import LEAST_SEEN, Measured
 from opencity.analysis.disaggregation.uses import steadied
 from opencity.reporting import Reporter
 
+_ROOF_TRUST = 0.5
+"""The look of a roof alone is more extreme than that of a whole plot, and more often wrong."""
+_PLOT_COVER = 0.2
+"""Land that has less of its area under roofs is taken to be plots of this cover, and open country."""
+
 
 @dataclass(frozen=True)
 class Weights:
@@ -47,7 +52,10 @@ def weigh(
         return weights
     centres = shapely.get_coordinates(shapely.centroid(pieces.shapes))
     looks = steadied(survey.looks, pieces.square_metres * survey.seen * survey.built, centres)
-    residents = floor_m2 * measured.uses.residents(looks, has_floors)
+    residents = floor_m2 * measured.uses.residents(looks * (_ROOF_TRUST if footprints else 1), has_floors)
+    if not (footprints or has_floors):
+        # Residents rise only with the root of a plot's cover: trees hide houses, and halls fill their plots.
+        residents /= np.sqrt(survey.built.clip(min=_PLOT_COVER))
     weights = replace(weights, values=residents, how=f"{how} × how residential it looks")
     return _taught(weights, looks, pieces.zone, totals, reporter) if method == "auto" else weights
 
