@@ -36,10 +36,10 @@ from opencity.cloud.view import load_geometry
 from opencity.reporting import Reporter
 
 QUIET: dict[str, Any] = {"reporter": Reporter()}
-PIXEL_METRES = {"medium": 0.3, "coarse": 0.6}
+PIXEL_METRES = {"medium": 0.2, "coarse": 0.6}
 KINDS = {
-    "flair": ("old", "new", "draft", *PIXEL_METRES),
-    "kampala-a": ("old", "new", "draft"),
+    "flair": ("old", "new", "draft", "coarse"),
+    "kampala-a": ("old", "new", "draft", "medium"),
     "wuhan": ("new", "draft"),
 }
 MIXED = "old and new", "new and coarse"
@@ -100,10 +100,10 @@ def _copy_draft_views(full: Path, draft: Path) -> None:
 
 def _coarsened(photo: Path, path: Path, metres: float) -> Path:
     with rasterio.open(photo) as fine:
-        side = round(fine.width * fine.res[0] / metres)
-        pixels = fine.read([1, 2, 3], out_shape=(3, side, side), resampling=Resampling.average)
-        transform = fine.transform * rasterio.Affine.scale(fine.width / side, fine.height / side)
-        with rasterio.open(path, "w", "GTiff", side, side, 3, fine.crs, transform, "uint8") as coarse:
+        height, width = (round(length * fine.res[0] / metres) for length in fine.shape)
+        pixels = fine.read([1, 2, 3], out_shape=(3, height, width), resampling=Resampling.average)
+        transform = fine.transform * rasterio.Affine.scale(fine.width / width, fine.height / height)
+        with rasterio.open(path, "w", "GTiff", width, height, 3, fine.crs, transform, "uint8") as coarse:
             coarse.write(pixels)
     return path
 

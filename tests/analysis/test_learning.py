@@ -228,14 +228,22 @@ def test_trees_split_descriptors_and_apply_to_rows_of_the_inputs():
     assert (model(other.rows).argmax(axis=1) == expected).mean() > 0.95
 
 
-def test_a_phrase_carries_a_model_of_few_labels_and_a_wrong_one_is_dropped():
+def test_a_phrase_carries_a_model_of_few_labels_and_a_wrong_one_does_not_flatter():
     rng = np.random.default_rng(0)
     xy, features = rng.uniform(0, 500, (20, 2)), rng.standard_normal((20, 200), np.float32)
     right, wrong = rng.standard_normal((2, 1, 200))
     values = features @ right[0] + rng.standard_normal(20)
     helped, misled = (study(Design(features, Inputs(200), it), values, xy)[1] for it in (right, wrong))
     assert helped["inputs"] == ["image", "phrases"] and helped["spatial"]["spearman"] > 0.85
-    assert misled["inputs"] == ["image"] and misled["spatial"]["spearman"] < 0.5
+    assert misled["spatial"]["spearman"] < 0.5 and not misled["spatial"]["pictures_help"]
+
+
+def test_a_learner_gives_way_only_to_a_gain_that_luck_would_not_explain():
+    usual, lucky, better = (Learner(name, fit_dummy) for name in ("usual", "lucky", "better"))
+    losses = {usual: np.full(20, 2.0), lucky: np.tile([0.0, 3], 10), better: np.tile([1.7, 1.9], 10)}
+    assert Candidates([usual, lucky]).best(losses.get) is usual
+    assert Candidates([usual, lucky, better]).best(losses.get) is better
+    assert Candidates([usual, lucky]).best(lambda it: np.tile(losses[it], 10)) is lucky
 
 
 def test_many_useless_inputs_do_not_flatter():

@@ -25,6 +25,8 @@ _PENALTIES = 10.0, 100.0, 1000.0, 10_000.0, 100_000.0
 _USUAL_PENALTY = 1000.0
 _LEAST_GAIN = 0.01
 """Each input besides the image must cut the error by this share."""
+_STANDARD_ERRORS = 2
+"""A gain over the first learner counts only beyond so many. Among few labels, some learner wins by luck."""
 
 
 class Columns(Protocol):
@@ -56,13 +58,13 @@ class Learner:
 NEAREST = Learner("5 nearest neighbours", fit_neighbours)
 DUMMY = Learner("dummy", fit_dummy)
 
-Loss = Callable[[Learner], float]
-"""It gives a learner's mean error in held-out districts."""
+Loss = Callable[[Learner], np.ndarray]
+"""It gives a learner's error at each row, with that row's district held out."""
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """A few learners. Where nothing can be validated, the first is used."""
+    """A few learners. The first is used unless validation shows another to be better."""
 
     learners: Sequence[Learner]
     is_slow: bool = False
@@ -86,8 +88,9 @@ class _Recipe:
 class LinearSearch(Candidates):
     """Linear models, of which there are too many to try all, and some other learners.
 
-    The search starts from the image alone and from all inputs, and then changes one thing at a time while
-    that helps. Categories are searched with ridge regression, since logistic regression takes much longer.
+    The usual one has the image and any phrases. The search starts from it and from all inputs, and then
+    changes one thing at a time while that helps. Categories are searched with ridge regression, since
+    logistic regression takes much longer.
     """
 
     def __init__(self, design: Design, is_categorical: bool, others: Sequence[Learner]) -> None:
@@ -95,8 +98,8 @@ class LinearSearch(Candidates):
         self._is_categorical = is_categorical
         self._others = others
         self._learner = cache(self._make_learner)
-        self._plain = _Recipe(design.inputs.only(()), False, _USUAL_PENALTY)
-        super().__init__([self._learner(self._plain, True)])
+        self._usual = _Recipe(design.inputs.only(()), design.phrases is not None, _USUAL_PENALTY)
+        super().__init__([self._learner(self._usual, True)])
 
     @property
     def has_choice(self) -> bool:
@@ -104,18 +107,18 @@ class LinearSearch(Candidates):
 
     def best(self, loss: Loss) -> Learner:
         def cost(recipe: _Recipe) -> float:
-            return _cost(self._learner(recipe, False), loss)
+            return _cost(self._learner(recipe, False), self._learner(self._usual, False), loss)
 
-        whole = _Recipe(self._design.inputs, self._design.phrases is not None, _USUAL_PENALTY)
+        whole = replace(self._usual, inputs=self._design.inputs)
         best = min(
-            (replace(it, penalty=value) for it in (self._plain, whole) for value in _PENALTIES), key=cost
+            (replace(it, penalty=value) for it in (self._usual, whole) for value in _PENALTIES), key=cost
         )
         while cost(better := min(self._variants(best), key=cost)) < cost(best):
             best = better
         finalists = [best]
         if self._is_categorical:
-            finalists = [replace(best, penalty=value) for value in _PENALTIES[:-1]] + [self._plain]
-        return _best([*(self._learner(recipe, True) for recipe in finalists), *self._others], loss)
+            finalists = [replace(best, penalty=value) for value in _PENALTIES[:-1]]
+        return _best([*(self._learner(it, True) for it in (self._usual, *finalists)), *self._others], loss)
 
     def _variants(self, recipe: _Recipe) -> Iterator[_Recipe]:
         offered = self._design.inputs
@@ -149,8 +152,11 @@ def candidates(model: str, design: Design, is_categorical: bool) -> Candidates:
 
 
 def _best(learners: Sequence[Learner], loss: Loss) -> Learner:
-    return min(learners, key=partial(_cost, loss=loss))
+    return min(learners, key=partial(_cost, usual=learners[0], loss=loss))
 
 
-def _cost(learner: Learner, loss: Loss) -> float:
-    return loss(learner) * (1 + _LEAST_GAIN) ** (len(learner.inputs) - 1)
+def _cost(learner: Learner, usual: Learner, loss: Loss) -> float:
+    """Return an upper confidence limit on how much greater the error of `learner` is than the `usual`."""
+    own, other = (loss(it) * (1 + _LEAST_GAIN) ** len(it.inputs) for it in (learner, usual))
+    excess = own - other
+    return float(excess.mean() + _STANDARD_ERRORS * excess.std() / np.sqrt(len(excess)))

@@ -27,7 +27,7 @@ from opencity.scoring.phrases import Phrases
 from opencity.scoring.query import Query
 
 _PRESETS = "population-density", "property-value", "building-age"
-"""Where the user gives no phrase, a model may start from these."""
+"""Where the user gives no phrase, a model of a number starts from these."""
 _LINEAR = "auto", "linear"
 _IMAGE_ALONE = "knn", "dummy"
 _LEAST_SIZE_SPREAD = 0.05
@@ -90,13 +90,18 @@ def offered_inputs(rows: np.ndarray, read: Inputs, config: TrainingConfig) -> In
 
 
 def phrase_directions(
-    cloud: StoredCloud, levels: Sequence[int], config: TrainingConfig, read: Inputs, reporter: Reporter
+    cloud: StoredCloud,
+    levels: Sequence[int],
+    config: TrainingConfig,
+    read: Inputs,
+    labels: Labels,
+    reporter: Reporter,
 ) -> np.ndarray | None:
     """Return (k, dimensions): the user's phrases and what sets each apart, or else the presets' contrasts."""
     if config.phrases.texts:
         vectors = config.phrases.vectors(cloud, levels, reporter)
         return np.vstack([vectors, vectors - vectors.mean(axis=0)]) if len(vectors) > 1 else vectors
-    if config.model not in _LINEAR or PHRASES in config.without or COVER_SHARES not in read:
+    if labels.classes or config.model not in _LINEAR or PHRASES in config.without or COVER_SHARES not in read:
         return None
     contrasts = []
     for query in (Query.of(preset=name) for name in _PRESETS):

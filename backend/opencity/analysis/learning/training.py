@@ -165,7 +165,7 @@ def train(
     views = learnt_views(clouds, placed.home[rows])
     of_buildings = not known.cell_size and are_buildings(values, readable, labels)
     offered = offered_inputs(values, readable, config)
-    directions = phrase_directions(clouds[0], levels, config, readable, reporter)
+    directions = phrase_directions(clouds[0], levels, config, readable, labels, reporter)
     design = Design(readable.narrowed(values, offered), offered, directions)
     del values
     samples = Samples.clustered(design.embeddings, labels, positions, config.seed)

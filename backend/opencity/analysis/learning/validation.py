@@ -169,7 +169,7 @@ def _choose(
     def estimates(learner: Learner) -> np.ndarray:
         return np.concatenate([samples.estimate(learner, *split) for split in splits])
 
-    best = candidates.best(lambda learner: float(samples.losses(estimates(learner), tried).mean()))
+    best = candidates.best(lambda learner: samples.losses(estimates(learner), tried))
     return best, tried, estimates(best)
 
 
