@@ -26,6 +26,8 @@ class OpenCityPlugin:
 
     def initProcessing(self) -> None:
         if self.provider is None:
+            # A CRS that a task looked up first goes blank for later tasks once that task's thread has ended.
+            QgsApplication.taskManager().threadPool().setExpiryTimeout(-1)
             self.provider = Provider()
             QgsApplication.processingRegistry().addProvider(self.provider)
             self.provider.refreshAlgorithms()  # Only now can the model find its steps in the registry.
