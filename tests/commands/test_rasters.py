@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import opencity
 from opencity.reporting import Reporter
 from opencity.scoring import cells
-from support.running import bands, command, files
+from support.running import bands, command, files, write_as_one_block
 from support.systems import needs_file_size_limit
 
 
@@ -75,6 +75,7 @@ def test_cells_are_snapped_and_have_no_holes(block_cloud, tmp_path, cell):
 def test_blocks_of_the_raster_leave_no_seams(block_cloud, tmp_path, monkeypatch, cell):
     whole = bands(block_cloud, tmp_path, cell_size=cell)
     monkeypatch.setattr(cells, "BLOCK", 32)
+    monkeypatch.setattr("opencity.io.raster.write_geotiff", write_as_one_block)
     np.testing.assert_allclose(bands(block_cloud, tmp_path, cell_size=cell), whole, atol=1e-6)
 
 

@@ -7,12 +7,10 @@ import shapely
 from affine import Affine
 from geopandas import GeoSeries
 from pyproj import Transformer
-from rasterio.windows import Window
 from scipy import ndimage
 
 import opencity
 from opencity import OpenCityError
-from opencity.io.geotiff import write_geotiff
 from opencity.reporting import Reporter
 from opencity.views import overhead, relief
 from sources import city_writers
@@ -20,6 +18,7 @@ from sources import writers as w
 from sources.scene import CRS_CODE, FACES, ORIGIN, colour_at
 from sources.test_city_ground import houses
 from sources.test_ortho import RGB, raster
+from support.running import write_as_one_block
 
 QUIET = {"reporter": Reporter()}
 WEST, SOUTH = 392_000, 5_820_000
@@ -94,14 +93,6 @@ def test_what_is_missing_has_no_colour_and_no_height(folder, tmp_path):
     places, _ = shown_pixels(done.output)
     assert places[:, 1].max() == pytest.approx(20, abs=0.3)
     assert np.isfinite(read(done.heights)).sum(axis=(1, 2)).tolist() == [len(places)] * 2
-
-
-def write_as_one_block(path, grid, blocks, names, *others):
-    """The writer takes no block that is smaller than a tile of its file."""
-    whole = np.full((len(names), *grid.shape), np.nan, np.float32)
-    for window, bands in blocks:
-        whole[:, *window.toslices()] = bands
-    write_geotiff(path, grid, [(Window(0, 0, grid.width, grid.height), whole)], names, *others)
 
 
 def test_heights_and_slopes_on_a_hillside_whatever_the_blocks(hillside, tmp_path, monkeypatch):

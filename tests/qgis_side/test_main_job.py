@@ -1,6 +1,7 @@
 """The algorithms on the sample town, with the real model."""
 
 import json
+import os
 import subprocess
 from xml.etree import ElementTree
 
@@ -102,10 +103,23 @@ def test_cancel_leaves_no_process_and_the_model_then_finishes_the_job(qgis, town
     assert "volcano: none found" in words_of(tmp_path / "map.svg")
 
 
+def resting_milliseconds():
+    from qgis.core import QgsApplication
+
+    return QgsApplication.taskManager().threadPool().expiryTimeout()
+
+
+def test_a_tasks_thread_never_ends_and_takes_the_definition_of_a_crs_with_it(qgis):
+    assert qgis.call(resting_milliseconds) < 0
+
+
 def test_qgis_process_with_relative_paths(qgis, town_cloud, tmp_path):
     def qgis_process(*words):
         command = [qgis_prefix() / "bin" / "qgis_process", *words]
-        return subprocess.check_output(command, env=qgis_environment(qgis.profile), cwd=tmp_path)
+        path = (
+            f"{command[0].parent}{os.pathsep}{os.environ['PATH']}"  # Not an activated environment's Python.
+        )
+        return subprocess.check_output(command, env=qgis_environment(qgis.profile, PATH=path), cwd=tmp_path)
 
     qgis_process("plugins", "enable", "opencity")
     qgis_process("run", "opencity:score", "--", f"CLOUD={town_cloud}", "POSITIVE=Bäume", "OUTPUT=trees.tif")

@@ -6,8 +6,10 @@ import sys
 
 import numpy as np
 import rasterio
+from rasterio.windows import Window
 
 import opencity
+from opencity.io.geotiff import write_geotiff
 from opencity.reporting import Reporter
 
 
@@ -31,6 +33,14 @@ def bands(cloud, folder, *prompts, **options):
 def assert_same_map(cloud, reference, folder):
     found, expected = (bands(it, folder, surfaces="all") for it in (cloud, reference))
     np.testing.assert_allclose(found[[0, 2]], expected[[0, 2]], atol=1e-6)
+
+
+def write_as_one_block(path, grid, blocks, names, *others):
+    """The writer takes no block that is smaller than a tile of its file."""
+    whole = np.full((len(names), *grid.shape), np.nan, np.float32)
+    for window, bands in blocks:
+        whole[:, *window.toslices()] = bands
+    write_geotiff(path, grid, [(Window(0, 0, grid.width, grid.height), whole)], names, *others)
 
 
 def files(folder):

@@ -89,9 +89,10 @@ def test_every_ground_cell_has_one_top_point_and_walls_have_one_a_square_metre(s
 
 
 def test_points_are_linked_to_the_pixels_that_show_them(cloud):
+    pixel = max(lattice["metres"] for lattice in cloud.manifest.settings["lattices"]["relief"]) / 224
     for chunk in cloud.chunks():
         errors = chunk.similarities(np.eye(2)) - (chunk.positions - coded.ORIGIN)[:, :2]
-        assert np.percentile(np.abs(errors), 99) <= 0.5
+        assert np.percentile(np.abs(errors), 99) <= 1.15 * pixel
         assert np.abs(errors.mean(axis=0)).max() < 0.1
 
 
