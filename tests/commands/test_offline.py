@@ -1,10 +1,12 @@
 """With its model downloaded, the product opens no connection, not even while it converts that model."""
 
 import os
+import shutil
 from pathlib import Path
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
+from opencity.resources import cache_folder
 from support.running import command
 
 # Every Python process under the test loads this, and an audit hook runs before the call that it reports.
@@ -18,6 +20,13 @@ def guard(event, arguments):
         raise OSError("no network in this test")
 sys.addaudithook(guard)
 """
+
+
+def lend_phrases(cache):
+    """Copy the phrases that are embedded already, since the vocabulary of `find` would take a minute."""
+    for tower in cache.glob("models/*/text-v*/"):
+        for phrase in cache_folder("models").glob(f"{tower.parent.name}/{tower.name}/prompt-*.npz"):
+            shutil.copy(phrase, tower)
 
 
 def test_the_main_job_attempts_no_connection(town, town_cloud, tmp_path):
@@ -38,6 +47,7 @@ def test_the_main_job_attempts_no_connection(town, town_cloud, tmp_path):
     ]:
         done = command(*arguments, before="import sys; sys.modules['torch'] = None", **environment)
         assert done.returncode == 0, done.stderr
+        lend_phrases(tmp_path / "cache")
     assert not attempts.exists(), attempts.read_text()
     assert not Path(home, "intel").exists()
 

@@ -66,9 +66,11 @@ def test_a_cut_off_file_is_noticed(tower, name, share):
 
 
 def test_a_killed_conversion_is_cleared_and_a_cut_off_tower_is_made_again(found, tmp_path, monkeypatch):
-    real = cache.converted(found[0], "tokens", Reporter())
+    """It is the text tower, which is the quickest to convert."""
+    real, image = (cache.converted(found[0], name, Reporter()) for name in ("text", "tokens"))
     monkeypatch.setenv("OPENCITY_CACHE", str(tmp_path))
-    tower = link_files(real, tmp_path / "models" / real.parent.name / real.name, TEXT_FILES[:2])
+    tower = link_files(real, tmp_path / "models" / real.parent.name / real.name, TEXT_FILES)
+    other = link_files(image, tower.with_name(image.name), TEXT_FILES[:2])
     cut_off(tower / "graph.bin", 0.5)
     with subprocess.Popen([sys.executable, "-m", "opencity", "prepare"], stderr=subprocess.PIPE) as run:
         expected = 3 if systems.IS_WINDOWS else 1  # There a launcher stands before each Python.
@@ -77,9 +79,9 @@ def test_a_killed_conversion_is_cleared_and_a_cut_off_tower_is_made_again(found,
             time.sleep(0.01)
         run.kill()
     assert list(tower.parent.glob("tmp*"))
-    assert cache.converted(found[0], "tokens", Reporter()) == tower
+    assert cache.converted(found[0], "text", Reporter()) == tower
     assert (tower / "graph.bin").stat().st_size == (real / "graph.bin").stat().st_size
-    assert [path for path in tower.parent.iterdir() if path.is_dir()] == [tower]
+    assert {path for path in tower.parent.iterdir() if path.is_dir()} == {tower, other}
     assert all(not child.is_running() or child.status() == psutil.STATUS_ZOMBIE for child in children)
 
 
