@@ -62,6 +62,8 @@ class Scale:
     """At this evidence the thing is there as often as not."""
     spread: float
     """The odds grow by a factor of e with each so much evidence."""
+    steadying: float
+    """This share of the evidence comes from larger regions, as few views leave the smallest ones noisy."""
 
     def confidence(self, evidence: np.ndarray) -> np.ndarray:
         """Return how often the thing is there, where this is the highest evidence."""
@@ -72,8 +74,8 @@ class Scale:
         return self.even + self.spread * log_odds
 
 
-FINDING = Scale(0.5, 4.5, 1.2)
-ASKING = Scale(0.2, 2.8, 1.7)
+FINDING = Scale(0.5, 4.5, 1.2, 0.5)
+ASKING = Scale(0.2, 2.8, 1.7, 0)
 """A feature needs less evidence than a find does: it is one guess, and a city is millions."""
 
 

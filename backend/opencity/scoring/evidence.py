@@ -49,8 +49,8 @@ EXAMPLE_RADIUS = 1.0
 class Evidence:
     """Two values for each point.
 
-    The *evidence* says whether the thing is there, and comes from the smallest regions, in which a small
-    thing stands out. The *extent* says how far it reaches, and is steadied by the larger ones.
+    The *evidence* says whether the thing is there, and comes mostly from the smallest regions, in which a
+    small thing stands out. The *extent* says how far it reaches, and is steadied by the largest ones too.
     """
 
     def __init__(
@@ -140,13 +140,12 @@ class Evidence:
         passes = self._conditions.test(overview or self.cloud)
         memory = TiledCloud.of(self.cloud).memory
         name = self._name, self._lesson
-        middle = self._levels[len(self._levels) // 2]  # Its regions are like the mean of all, and far fewer.
         verdicts = self.verdicts
 
         def corrected(regions: Regions) -> np.ndarray:
             values = memory.recent((self._name, regions.name), lambda: self._of_phrase(regions))
             if correction:
-                values = values + regions.mapped(correction, correction.directions, middle)
+                values = values + regions.mapped(correction, correction.directions, self._middle)
             both = values[:, :2].copy()
             np.minimum(both[:, 1], values[:, 2], out=both[:, 1])
             return both
@@ -178,12 +177,20 @@ class Evidence:
             self.cloud, shapes, lambda chunk: values(chunk)[:, 0], reporter
         )
 
+    @property
+    def _middle(self) -> int:
+        """This level's regions are like the mean of all levels', and far fewer."""
+        return self._levels[len(self._levels) // 2]
+
     def _of_phrase(self, regions: Regions) -> np.ndarray:
-        fine = regions.mapped(self._contested, self._vectors, self._levels[-1])
-        return self._values(fine, regions.similarities(self._vectors[-1:], self._levels)[:, 0])
+        contested = regions.mapped(self._contested, self._vectors, self._levels[-1])
+        if share := self.scale.steadying:
+            contested += share * (regions.mapped(self._contested, self._vectors, self._middle) - contested)
+        return self._values(contested, regions.similarities(self._vectors[-1:], self._levels)[:, 0])
 
     def _of_embeddings(self, fine: np.ndarray, broad: np.ndarray) -> np.ndarray:
-        return self._values(self._contested((self._vectors @ fine.T).T), broad @ self._contest.lead)
+        small, large = (self._contested((self._vectors @ it.T).T) for it in (fine, broad))
+        return self._values(small + self.scale.steadying * (large - small), broad @ self._contest.lead)
 
     def _contested(self, similarities: np.ndarray) -> np.ndarray:
         return np.array(self._contest.evidence(similarities, self.scale)).T
