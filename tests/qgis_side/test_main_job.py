@@ -116,9 +116,7 @@ def test_a_tasks_thread_never_ends_and_takes_the_definition_of_a_crs_with_it(qgi
 def test_qgis_process_with_relative_paths(qgis, town_cloud, tmp_path):
     def qgis_process(*words):
         command = [qgis_prefix() / "bin" / "qgis_process", *words]
-        path = (
-            f"{command[0].parent}{os.pathsep}{os.environ['PATH']}"  # Not an activated environment's Python.
-        )
+        path = f"{command[0].parent}{os.pathsep}{os.environ['PATH']}"  # Ahead of a virtual one.
         return subprocess.check_output(command, env=qgis_environment(qgis.profile, PATH=path), cwd=tmp_path)
 
     qgis_process("plugins", "enable", "opencity")
