@@ -40,19 +40,19 @@ def quantize(graph: Any, products: Sequence[Any], pictures: np.ndarray) -> None:
 
 def sample_pictures(pixels: int) -> np.ndarray:
     """Return the same pictures every time: heaps of grainy shapes, which have a photograph's statistics."""
-    random = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     pictures = []
     for _ in range(max(_SAMPLE_PIXELS // pixels**2, 2)):
         picture = Image.new("RGB", (2 * pixels, 2 * pixels))
         pen = ImageDraw.Draw(picture)
-        turn = random.uniform(0, 90)
-        for radius in np.sort(2 * pixels * np.arange(1, 600) ** -random.uniform(0.6, 0.9))[::-1]:
-            colour = random.normal(110, 45) + random.normal(0, 14, 3)
-            circle = *random.uniform(0, 2 * pixels, 2), radius
-            pen.regular_polygon(circle, int(random.choice([4, 4, 9])), turn, tuple(colour.astype(int)))
-        grain = random.normal(0, random.uniform(4, 30), (2 * pixels, 2 * pixels, 1))
+        turn = rng.uniform(0, 90)
+        for radius in np.sort(2 * pixels * np.arange(1, 600) ** -rng.uniform(0.6, 0.9))[::-1]:
+            colour = rng.normal(110, 45) + rng.normal(0, 14, 3)
+            circle = *rng.uniform(0, 2 * pixels, 2), radius
+            pen.regular_polygon(circle, int(rng.choice([4, 4, 9])), turn, tuple(colour.astype(int)))
+        grain = rng.normal(0, rng.uniform(4, 30), (2 * pixels, 2 * pixels, 1))
         grainy = Image.fromarray((np.asarray(picture) + grain).clip(0, 255).astype(np.uint8))
-        pictures.append(grainy.filter(ImageFilter.GaussianBlur(random.uniform(0.5, 2.5))).reduce(2))
+        pictures.append(grainy.filter(ImageFilter.GaussianBlur(rng.uniform(0.5, 2.5))).reduce(2))
     return np.array(pictures)
 
 
