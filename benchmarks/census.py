@@ -82,46 +82,50 @@ def density() -> None:
 
 
 def footprints() -> None:
-    """Level 4 against pooled tokens, on the buildings that `find` sees."""
-    rows: list[list[Any]] = [["City", "Buildings", "Preset", "Its own levels", "Levels 1 to 3", "Level 4"]]
-    for city in CITIES:
-        with scratch() as folder:
-            cloud, count = _with_footprints(city, Path(folder))
-            for preset in ("property-value", "building-age"):
-                field, sign = TRUTH[preset]
-                maps = (
-                    cloud.score(preset=preset, levels=levels, reporter=QUIET)
-                    for levels in (None, [1, 2, 3], [4])
-                )
-                pairs = (
-                    pd.DataFrame({"score": _means(it, squares(city)), "truth": sign * squares(city)[field]})
-                    for it in maps
-                )
-                rows.append([city, count, preset, *map(_agreement, pairs)])
+    """Level 4 against pooled tokens, on the same buildings of Santa Monica, by their tracts' figures."""
+    rows: list[list[Any]] = [["Preset", "Phrases", "Buildings", "Levels 1 to 3", "Level 4"]]
+    with scratch() as folder:
+        cloud, buildings = _with_footprints(CITIES[0], Path(folder))
+        for preset in ("property-value", "building-age"):
+            field, sign = TRUTH[preset]
+            entry = packaged("presets")[preset]
+            for name, phrases in (("Ours", entry), ("The paper's", entry["paper"])):
+                figures = []
+                for levels in ([1, 2, 3], [4]):
+                    scores = _means(_scored(cloud, phrases, "all", levels), buildings)
+                    figures.append(
+                        _agreement(pd.DataFrame({"score": scores, "truth": sign * buildings[field]}))
+                    )
+                rows.append([preset, name, len(buildings), *figures])
     table(rows)
 
 
-def _with_footprints(city: str, folder: Path) -> tuple[opencity.Cloud, int]:
-    """Each crop costs a pass of the encoder, so only the four buildings nearest a square's middle get one."""
+def _with_footprints(city: str, folder: Path) -> tuple[opencity.Cloud, gpd.GeoDataFrame]:
+    """A crop costs a pass of the encoder, so only the two found buildings nearest a square's middle get one."""
     copy = Path(shutil.copytree(city_cloud(city), folder / "copy.opencity"))
     found = opencity.open_cloud(copy).find("building", reporter=QUIET)
-    found = found[found["area_m2"].between(60, 1500)]
-    middles = squares(city).to_crs(found.crs).centroid
-    nearest = {row for middle in middles for row in found.distance(middle).nsmallest(4).index}
-    found.loc[sorted(nearest)].to_file(outlines := folder / "buildings.gpkg")
+    found = found.loc[found["area_m2"].between(60, 1500), ["geometry"]]
+    own = squares(city).to_crs(found.crs)
+    nearest = {row for middle in own.centroid for row in found.distance(middle).nsmallest(2).index}
+    buildings = found.loc[sorted(nearest)]
+    buildings.to_file(outlines := folder / "buildings.gpkg")
     opencity.build(CENSUS / city, copy, footprints=outlines, reporter=QUIET)
-    return opencity.open_cloud(copy), len(nearest)
+    labelled = buildings.sjoin(own)
+    return opencity.open_cloud(copy), labelled[~labelled.index.duplicated()].reset_index(drop=True)
+
+
+def _scored(cloud: opencity.Cloud, phrases: dict[str, Any], among: str, levels: list[int]) -> opencity.Raster:
+    asked = phrases["positive"], phrases["negative"]
+    return cloud.score(*asked, among=among, levels=levels, language="en", reporter=QUIET)
 
 
 def _maps(preset: str, city: str, layer: gpd.GeoDataFrame) -> Iterator[tuple[str, pd.Series]]:
     """Yield each row's value in the preset's map, in that of the paper's phrases, and its built-up share."""
     cloud = opencity.open_cloud(city_cloud(city))
     entry = packaged("presets")[preset]
-    paper = entry.get("paper", entry)
     among, levels = ("building", [1, 2, 3]) if "subject" in entry else ("all", [0])
     yield "Preset", _means(cloud.score(preset=preset, reporter=QUIET), layer)
-    phrased = cloud.score(paper["positive"], paper["negative"], among=among, levels=levels, reporter=QUIET)
-    yield "The paper's phrases", _means(phrased, layer)
+    yield "The paper's phrases", _means(_scored(cloud, entry["paper"], among, levels), layer)
     shares = opencity.join(_land_cover(city), layer, reporter=QUIET)
     yield "Built-up share", shares["building_pct"]
 

@@ -12,7 +12,7 @@ from qgis.core import QgsMapLayer
 from .presentation import NOTES_PROPERTY, layer_file
 
 _QUESTION = ("TITLE", "POSITIVE", "NEGATIVE", "CLASSES")
-NAMES = (*_QUESTION, "THRESHOLD", "DECIDED", "HOW", "MODEL", "CAVEAT", "CREDIT", "DRAFT")
+NAMES = (*_QUESTION, "THRESHOLD", "DECIDED", "HOW", "MODEL", "EVIDENCE", "CAVEAT", "CREDIT", "DRAFT")
 """A find's raster has THRESHOLD, finds and answers have DECIDED, and classes have HOW. None shows scores."""
 
 

@@ -93,6 +93,8 @@ class Sheet:
             lines.append(tr("This map comes from a draft cloud, which has fewer views of each place."))
         if "CAVEAT" in notes:
             lines.append(notes["CAVEAT"])
+        if "EVIDENCE" in notes:
+            lines.append(tr("Evidence: {}").format(notes["EVIDENCE"]))
         if credits := self._credits(notes.get("CREDIT")):
             lines.append(tr("Data: {}").format("; ".join(credits)))
         model = tr("Model: {}.").format(_model_name(notes["MODEL"])) if "MODEL" in notes else ""

@@ -1,6 +1,7 @@
 """Phrases to a score raster."""
 
 from html import escape
+from typing import Any
 
 from ...opencity_plugin.shared.options import packaged
 from ...opencity_plugin.translation import tr
@@ -24,8 +25,10 @@ class Score(Algorithm):
             "The raster's bands are the score, its percentile within the scene, and the number of views. "
             "Places that no view saw have no data.\n"
             "The evidence for each preset:"
-        ) + "".join(
-            f"\n<b>{escape(preset['title'])}</b>: {escape(remarks)}"
-            for preset in packaged("presets").values()
-            if (remarks := " ".join(preset[key] for key in ("evidence", "caveat") if key in preset))
-        )
+        ) + "".join(map(_evidence, packaged("presets").values()))
+
+
+def _evidence(preset: dict[str, Any]) -> str:
+    paper = preset.get("paper", {})
+    remarks = preset.get("no_skill"), preset["evidence"], paper.get("evidence"), preset.get("caveat")
+    return f"\n<b>{escape(preset['title'])}</b>: {escape(' '.join(filter(None, remarks)))}"

@@ -28,12 +28,12 @@ def test_the_papers_options_reach_the_build(qgis, town, tmp_path):
     assert "The paper's method needs about" in outcome.log
 
 
-def test_footprints_serve_the_age_preset(qgis, town, tmp_path):
+def test_footprints_can_serve_the_age_preset(qgis, town, tmp_path):
     built = qgis.run(
         "opencity:build", INPUT=town.mesh, EXTENT=OLD_TOWN, FOOTPRINTS=town.buildings, OUTPUT=tmp_path
     )
     options = {"CLOUD": built.outputs["OUTPUT"], "PRESET": "building-age", "OUTPUT": tmp_path / "age.tif"}
-    (layer,) = qgis.run("opencity:score", **options).layers
+    (layer,) = qgis.run("opencity:score", LEVELS=[4], **options).layers
     assert layer["name"] == "Building age"
     with rasterio.open(tmp_path / "age.tif") as raster:
         assert json.loads(raster.tags()["LEVELS"]) == [4]
@@ -44,6 +44,16 @@ def help_and_metadata(layer):
 
     algorithm = QgsApplication.processingRegistry().algorithmById("opencity:score")
     return algorithm.shortHelpString(), QgsProject.instance().mapLayer(layer).htmlMetadata()
+
+
+def test_a_preset_with_no_skill_says_so_first_and_gives_both_figures(qgis, town_cloud, tmp_path):
+    outcome = qgis.run("opencity:score", CLOUD=town_cloud, PRESET="building-age")
+    (layer,) = outcome.layers
+    qgis.run("opencity:exportmap", INPUT=layer["id"], OUTPUT=tmp_path / "map.svg")
+    assert "no better than chance" in outcome.warnings[0]
+    for text in (*qgis.call(help_and_metadata, layer["id"]), words_of(tmp_path / "map.svg")):
+        for words in ("no better than chance", "use predict", "Ours: Spearman", "0.36 to 0.64"):
+            assert words in text
 
 
 def test_crime_says_what_it_is_not_in_name_help_metadata_and_map(qgis, town_cloud, tmp_path):

@@ -30,13 +30,13 @@ class Properties:
     """At these levels an embedding is pooled from tokens. At the others it is a whole image's."""
     point_spacing: float | None = None
     """Where the points lie on a lattice, it is this many metres wide."""
-    has_preset_levels: bool = False
-    """Whether the levels that a preset names hold for it."""
+    has_own_presets: bool = False
+    """Whether a preset has our phrases and levels on it, and not the paper's."""
     takes_footprints: bool = False
 
 
 PROPERTIES = {
-    "fast": Properties(frozenset({1, 2, 3}), 1, has_preset_levels=True, takes_footprints=True),
+    "fast": Properties(frozenset({1, 2, 3}), 1, has_own_presets=True, takes_footprints=True),
     "paper": Properties(),
 }
 

@@ -1,8 +1,9 @@
 """From phrases to scores at a cloud's points, by the paper's equation 2. Every command scores this way."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +34,8 @@ class Query:
     title: str
     positive: Sequence[str]
     negative: Sequence[str]
-    levels: Sequence[Sequence[int]] = ()
-    """The first of these choices that a cloud has is taken, where presets choose its levels."""
+    levels: Sequence[int] = ()
+    """A preset's own levels hold on clouds of the default method."""
     evidence: str = ""
     caveat: str = ""
     legend: Sequence[str] = ()
@@ -50,6 +51,10 @@ class Query:
     """A preset for a thing with crisp outlines has its raster sharpened along the image's edges."""
     among: str = AUTO
     """It says what the user asks to rank: one of the things in `vocabulary.json`, `ALL` or `AUTO`."""
+    paper: Mapping[str, Any] | None = None
+    """Where a preset's phrases are not the paper's, this has the paper's phrases and its evidence."""
+    no_skill: str = ""
+    """This is a warning that the preset did no better than chance where it was measured."""
 
     @staticmethod
     def of(
@@ -80,9 +85,14 @@ class Query:
         positive = (np.arange(strengths.shape[1]) < len(self.positive)).astype(strengths.dtype)
         return (strengths @ positive) / (strengths @ np.ones_like(positive))
 
-    def levels_on(self, cloud: StoredCloud, asked: Sequence[int] | None) -> list[int]:
-        own = self.levels if cloud.manifest.properties.has_preset_levels else ()
-        return cloud.levels(asked or next((it for it in own if set(it) <= set(cloud.manifest.levels)), None))
+    def put_to(self, cloud: StoredCloud) -> "Query":
+        """Return the query as it is asked of `cloud`. The paper's method keeps the paper's phrases."""
+        if not cloud.manifest.properties.has_own_presets:
+            return replace(self, levels=(), no_skill="", paper=None, **self.paper or {})
+        if not self.paper:
+            return self
+        evidence = f"{self.evidence} {self.paper['evidence']}"
+        return replace(self, evidence=evidence, caveat=self.caveat or self.no_skill, paper=None)
 
     def tags(self) -> dict[str, str]:
         prompts = {"POSITIVE": self.positive, "NEGATIVE": self.negative}
@@ -158,7 +168,8 @@ class Scorer:
     @staticmethod
     def of(query: Query, cloud: StoredCloud, asked: Sequence[int] | None, reporter: Reporter) -> "Scorer":
         """Embed the query's phrases, and tell the user how they are read."""
-        levels = query.levels_on(cloud, asked)
+        query = query.put_to(cloud)
+        levels = cloud.levels(asked or query.levels or None)
         for warning in filter(None, (query.caveat, query.reading)):
             reporter.warn(warning)
         vectors = query.vectors(cloud, levels, reporter)

@@ -73,9 +73,9 @@ def test_each_building_has_one_feature_on_its_roof_and_facades_and_the_ground_ha
     assert np.isnan(values[np.minimum(tower, shed) > 1.6]).all()
 
 
-def test_age_and_value_use_the_level_where_it_is_and_other_maps_do_not_change(cloud, plain, tmp_path):
+def test_the_level_is_used_only_when_asked_for_and_other_maps_do_not_change(cloud, plain, tmp_path):
     for preset in ("building-age", "property-value"):
-        levels = [scored(it, tmp_path, preset=preset)[1]["LEVELS"] for it in (plain, cloud)]
+        levels = [scored(cloud, tmp_path, preset=preset, levels=it)[1]["LEVELS"] for it in (None, [4])]
         assert levels == ["[1, 2, 3]", "[4]"]
     before, after = (scored(it, tmp_path, preset="building", surfaces="all")[0] for it in (plain, cloud))
     np.testing.assert_array_equal(before, after)
@@ -131,6 +131,6 @@ def test_unusable_footprints_are_refused_at_once(build, tmp_path, shapes, option
 @pytest.mark.parametrize("preset", packaged("presets"))
 def test_a_preset_has_its_levels_and_says_whose_evidence_it_has(plain, tmp_path, preset):
     bands, tags = scored(plain, tmp_path, preset=preset)
-    assert tags["LEVELS"] == ("[0]" if preset in ("population-density", "crime", "noise") else "[1, 2, 3]")
+    assert tags["LEVELS"] == ("[0]" if preset in ("crime", "noise") else "[1, 2, 3]")
     assert "Ours" in tags["EVIDENCE"] or "The paper's" in tags["EVIDENCE"]
     assert np.nanmin(bands[0]) > 0 and np.nanmax(bands[0]) < 1

@@ -11,7 +11,7 @@ from opencity.building.paper import segments as crops
 from opencity.cloud.view import load_regions
 from opencity.encoders.text import embed_prompts
 from opencity.reporting import Reporter
-from opencity.scoring.query import Query
+from opencity.scoring.query import Query, Scorer
 from opencity.views.raycast import RayCaster
 from support import yard
 
@@ -69,7 +69,10 @@ def test_scores_follow_equations_1_and_2(cloud, tmp_path):
     means = np.bincount(cells, expected[chunk.top])[cells] / np.bincount(cells)[cells]
     np.testing.assert_allclose(found, means, atol=1e-5)
     assert np.ptp(means) > 1e-3 and chunk.view_count.max() == 2
-    assert Query.of(preset="noise").levels_on(cloud, None) == [0, 1, 2, 3]
+    asked = Scorer.of(Query.of(preset="noise"), cloud, None, Reporter())
+    assert asked.levels == [0, 1, 2, 3]
+    assert (asked.query.positive, asked.query.negative) == (["noisy urban area"], ["quiet area"])
+    assert asked.tags()["EVIDENCE"].startswith("The paper's")
 
 
 def test_sam_finds_the_tiles_and_each_has_a_unit_feature(cloud, yard_scene):

@@ -49,7 +49,10 @@ PRESET = Option(
     "loose choice",
     "Or a preset",
     "A ready set of phrases, in place of your own.",
-    choices={key: preset["title"] for key, preset in _PRESETS.items()},
+    choices={
+        key: f"No skill found: {preset['title']}" if "no_skill" in preset else preset["title"]
+        for key, preset in _PRESETS.items()
+    },
 )
 PHRASES = (
     Option(
