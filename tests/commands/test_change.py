@@ -105,6 +105,13 @@ def test_one_surface_model_under_both_dates_does_not_deny_the_changes(cloud, cha
     assert any("same surface model" in warning for warning in log.warnings)
 
 
+def test_what_looks_like_a_roof_and_lies_on_the_ground_is_no_lead(cloud, change):
+    register = layer(*KEPT, RAISED)
+    on_old_heights = cloud("after", "before", draft=True)
+    assert change(register, on_old_heights, min_area=100)[0].count == 0
+    assert_changes(change(register, on_old_heights, min_area=100, ignore_heights=True)[1], ("appeared", NEW))
+
+
 def test_any_phrase_and_none(cloud, change):
     assert_changes(change(cloud("before"), cloud("after"), "blue")[1], ("appeared", POOL))
     _, table = change(cloud("before"), cloud("after"), min_area=150)

@@ -100,7 +100,8 @@ def _check(subject: Thing, register: shapely.STRtree, limits: Limits, block: Blo
     )
     owners = ndimage.map_coordinates(owners, places, order=0, mode="nearest")
     seen = cells.seen & limits.cells(flight.grid, block.wider)
-    mask, layers = _unregistered(lead, subject.doubt(cells), owners >= 0, seen)
+    presence = subject.presence(cells).clip(-MOST_LEAD, MOST_LEAD)
+    mask, layers = _unregistered(presence, subject.doubt(cells), owners >= 0, seen)
 
     def is_wanted(patches: Patches) -> np.ndarray:
         return _confidence_of_new(patches) >= limits.threshold

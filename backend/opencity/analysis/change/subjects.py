@@ -32,6 +32,8 @@ TREE = "tree"
 COVERS = [cover.name for cover in land_covers()]
 _STOREY_METRES = 2.5
 """A roof that has risen or sunk by so much has changed, however it looks."""
+_LOW_METRES = 1.5
+"""No roof lies nearer to the ground."""
 _CLEAR = 4.0
 _GAIN = 1.5
 """This turns differences of scores into log odds."""
@@ -104,7 +106,7 @@ class LandCover(Subject):
         if BUILDING in self.standing:
             stays = np.minimum(*kinds[0]) > 0
             nothing = np.zeros_like(rise)
-            kinds[0] = _with_storeys(kinds[0], stays, rise)
+            kinds[0] = _with_storeys((_off_the_ground(kinds[0][0], after), kinds[0][1]), stays, rise)
             kinds.append(_with_storeys((nothing, nothing), stays, -rise))
         return kinds
 
@@ -136,13 +138,16 @@ class Thing(Subject):
         """Return the mean of two leads, whose noise differs."""
         return (self._first_lead(cells) + self._second_lead(cells)) / 2
 
+    def presence(self, cells: Cells) -> np.ndarray:
+        """Return the lead, less what the heights rule out. Heights alone never prove a thing absent."""
+        return self.lead(cells)
+
     def doubt(self, cells: Cells) -> np.ndarray:
         """Return the log odds that speak against the lead, where no other date can check it."""
         return np.zeros(cells.seen.shape, np.float32)
 
     def kinds(self, before: Cells, after: Cells, rise: np.ndarray) -> list[Leads]:
-        leads = self.lead(after), self.lead(before)
-        return [leads, leads[::-1]]
+        return [(self.presence(after), self.lead(before)), (self.presence(before), self.lead(after))]
 
     def names(self, kind: int, before: np.ndarray, after: np.ndarray) -> dict[str, list[str]]:
         return {"change": [(APPEARED, DISAPPEARED)[kind]] * before.shape[1]}
@@ -167,9 +172,13 @@ class OneCover(Thing):
     def __init__(self, cover: str, title: str, flights: list[Flight], standing: list[str]) -> None:
         super().__init__(title, flights, standing)
         self._cover = cover
+        self._has_roofs = cover == BUILDING and BUILDING in standing
 
     def hidden(self, cells: Cells) -> np.ndarray:
         return expit(_cover_lead(cells, [TREE])) * (self._cover != TREE)
+
+    def presence(self, cells: Cells) -> np.ndarray:
+        return _off_the_ground(self.lead(cells), cells) if self._has_roofs else self.lead(cells)
 
     def doubt(self, cells: Cells) -> np.ndarray:
         """A yard or a shadow beside a house looks like a building to `find`, and less so to the covers."""
@@ -180,7 +189,7 @@ class OneCover(Thing):
 
     def kinds(self, before: Cells, after: Cells, rise: np.ndarray) -> list[Leads]:
         coming, going = super().kinds(before, after, rise)
-        stays = (np.minimum(*coming) > 0) & (self._cover == BUILDING and BUILDING in self.standing)
+        stays = (np.minimum(coming[0], going[0]) > 0) & self._has_roofs
         return [_with_storeys(coming, stays, rise), _with_storeys(going, stays, -rise)]
 
     def tallness(self, cells: Cells) -> np.ndarray:
@@ -241,6 +250,11 @@ def _cover_lead(cells: Cells, names: Sequence[str]) -> np.ndarray:
     odds = _GAIN * cells.scores[: len(COVERS)]
     named = np.isin(COVERS, names)
     return logsumexp(odds[named], axis=0) - logsumexp(odds[~named], axis=0)
+
+
+def _off_the_ground(lead: np.ndarray, cells: Cells) -> np.ndarray:
+    """Return a building's `lead` with a clear no on the ground, where pavements look like flat roofs."""
+    return np.where(cells.surface - cells.ground < _LOW_METRES, lead.clip(max=-_CLEAR), lead)
 
 
 def _with_storeys(leads: Leads, is_roof: np.ndarray, rise: np.ndarray) -> Leads:
