@@ -24,8 +24,6 @@ _NOISE = 0.1
 """It shrinks what a lone example says, so each residual is enlarged as much."""
 _ANCHOR_NOISE = 0.3
 _ANCHORS = 200
-_SAME_LOOK = 0.9
-"""An anchor with such a cosine to a mistake shares it, and would cancel what the example teaches."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +69,7 @@ class Correction:
         centre = directions @ scene.mean
         anchors = unit_length((scene.sample @ directions.T)[sure] - centre)
         anchors = anchors[_most_different(anchors, _ANCHORS)]
-        examples = unit_length(departures[kept] @ directions.T)
-        mistakes = examples[residuals[kept].any(axis=1)]
-        anchors = anchors[(anchors @ mistakes.T < _SAME_LOOK).all(axis=1)]
-        known = np.vstack([examples, anchors])
+        known = np.vstack([unit_length(departures[kept] @ directions.T), anchors])
         noise = np.repeat([_NOISE, _ANCHOR_NOISE], [len(kept), len(anchors)])
         targets = np.vstack([(1 + _NOISE) * residuals[kept], np.zeros((len(anchors), residuals.shape[1]))])
         weights = linalg.solve(_kernel(known, known) + np.diag(noise), targets, assume_a="pos")
