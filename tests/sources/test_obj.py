@@ -207,7 +207,6 @@ def test_the_fingerprint_follows_the_content_and_not_the_path(mesh, folder):
     assert len(set(seen)) == 4
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows gives a file's creation as its change time")
 def test_an_edit_that_keeps_the_size_and_time_is_noticed(mesh):
     before = opened(mesh).fingerprint
     status = mesh.stat()

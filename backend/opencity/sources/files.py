@@ -16,6 +16,7 @@ from urllib.parse import unquote
 from opencity.errors import OpenCityError
 from opencity.sources import limits
 from opencity.sources.archive import Archive
+from opencity.sources.file_times import file_times
 from opencity.sources.spellings import Spellings, as_bytes, is_undecoded
 
 
@@ -58,8 +59,8 @@ class Entry:
         """It changes when the file is written or moved."""
         if self.archive:
             return f"{self.path}|{self.size}|{self.archive.members[self.path].CRC}"
-        status = self.path.stat()
-        return f"{self.path}|{self.size}|{status.st_mtime_ns}|{status.st_ctime_ns}"
+        written, changed = file_times(self.path)
+        return f"{self.path}|{self.size}|{written}|{changed}"
 
     @property
     def version(self) -> str | None:
