@@ -17,7 +17,8 @@ test: lint qgis
 
 test-windows: $(INSTALLED)
 	$(BIN)/python scripts/fetch_wine.py
-	OPENCITY_CACHE=.windows/cache PYTHONPATH=tests $(BIN)/python -m windows.results .windows/linux
+	OPENCITY_CACHE=".windows/Jörg 王 小明/cache" PYTHONPATH=tests \
+	$(BIN)/python -m windows.results .windows/linux
 	OPENCITY_LINUX_RESULTS="$(CURDIR)/.windows/linux" \
 	$(BIN)/python scripts/wine.py -m pytest --ignore tests/qgis_side --ignore tests/install $(ARGS)
 

@@ -16,10 +16,12 @@ from huggingface_hub.constants import HF_HUB_CACHE
 FOLDER = Path(__file__).resolve().parents[1] / ".windows"
 DEBIAN = FOLDER / "debian"
 PYTHON = FOLDER / "python"
-VENV = FOLDER / "venv"
 PREFIX = FOLDER / "prefix"
-
 USER = "Jörg 王 小明"
+VENV = FOLDER / USER / "venv"
+"""The packages and the models lie under the user's name, as they do after Set up."""
+CACHE = FOLDER / USER / "cache"
+
 APART = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
 """The kernel takes down whatever a command under it has mounted or started."""
 
@@ -28,7 +30,9 @@ _MICROSOFTS_LIBRARIES = (
     "ucrtbase,concrt140,vcomp140,vcruntime140,vcruntime140_1,"
     "msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,msvcp140_codecvt_ids"
 )
-_TURNED_OFF = "winedbg.exe,winemenubuilder.exe,mscoree,mshtml,mountmgr.sys,winebus.sys,wineusb.sys,winebth.sys"
+_TURNED_OFF = (
+    "winedbg.exe,winemenubuilder.exe,mscoree,mshtml,mountmgr.sys,winebus.sys,wineusb.sys,winebth.sys"
+)
 """The drivers would hand the machine's serial ports to the tests, and slow every look at a file."""
 _START = """
 set -e
@@ -87,7 +91,7 @@ def _environment(prefix: Path) -> dict[str, str]:
         "WINEDLLOVERRIDES": f"{_MICROSOFTS_LIBRARIES}=n,b;{_TURNED_OFF}=d",
         "KMP_AFFINITY": "disabled",  # Intel's OpenMP, in torch, stops at Wine's account of the processors.
         "HF_HUB_DISABLE_SYMLINKS": "1",  # Wine says that it has made a link, and makes none.
-        "OPENCITY_CACHE": windows_path(FOLDER / "cache"),
+        "OPENCITY_CACHE": windows_path(CACHE),
         "OPENCITY_SMALL_DRIVE": "S:\\",
         "OPENCITY_READ_ONLY_DRIVE": "R:\\",
     }

@@ -101,7 +101,7 @@ def test_another_installations_proj_is_ignored(variable, foreign, tmp_path):
     assert (joined.returncode, joined.stderr) == (0, "")
     script = (
         "import os, sys, rasterio, opencity; opencity.join(*sys.argv[1:4]); "
-        "opencity.coverage(*sys.argv[4:]); print(os.environ['GDAL_DATA'])"
+        "opencity.coverage(*sys.argv[4:]); print(ascii(os.environ['GDAL_DATA']))"
     )
     words = [
         sys.executable,
@@ -112,7 +112,7 @@ def test_another_installations_proj_is_ignored(variable, foreign, tmp_path):
         project.STORED_CLOUD,
         tmp_path / "c.tif",
     ]
-    assert subprocess.check_output(words, env=environ | variables, text=True).strip() == foreign
+    assert subprocess.check_output(words, env=environ | variables, text=True).strip() == ascii(foreign)
     for name in ("a.csv", "b.csv"):
         assert pd.read_csv(tmp_path / name).score_cover.tolist() == [1, 1, 1]
     with rasterio.open(tmp_path / "c.tif") as written:
