@@ -81,7 +81,7 @@ def cloud_of(source: Path, kind: str) -> opencity.Cloud:
     path = cloud_path(name if kind == "new" else f"{name}-{kind}")
     if kind == "old":
         path = WORK / f"{BASELINE}-clouds" / f"{name}.opencity"
-    if (path / "outline.geojson").exists():
+    if (path / "outline.geojson").exists() and read_manifest(path).draft == (kind == "draft"):
         return opencity.open_cloud(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     if kind == "old":
