@@ -16,7 +16,9 @@ from PIL import Image
 from rasterio.features import rasterize
 from scipy import ndimage
 
+import opencity
 from qgis_side.props import HOSTILE, SOUTH, WEST
+from support.explore import QUIET
 
 pytestmark = pytest.mark.slow
 both_releases = pytest.mark.parametrize("window", ["recent", "oldest"], indirect=True)
@@ -31,6 +33,13 @@ POOL = 13
 @pytest.fixture(scope="module")
 def backdrop(write_raster, tmp_path_factory):
     return write_raster(tmp_path_factory.mktemp("backdrop") / "photo.tif", np.eye(3), cell=100)
+
+
+@pytest.fixture(scope="module")
+def roof(town_cloud):
+    """The middle of the surest red roof that is small enough for one click to drop it."""
+    finds = opencity.open_cloud(town_cloud).find(ROOFS, **QUIET)
+    return shapely.maximum_inscribed_circle(finds[finds.area_m2 < 500].geometry.iloc[0]).coords[0]
 
 
 @pytest.fixture
@@ -134,39 +143,39 @@ def test_the_map_at_full_zoom_is_what_keep_writes(panel, town_cloud, lake, tmp_p
     assert not painted[~outer].any()
 
 
-def test_each_click_moves_the_map_and_can_be_undone(panel, lake):
-    panel.type("water")
+def test_each_click_moves_the_map_and_can_be_undone(panel, roof):
+    panel.type(ROOFS)
     panel.push("find.teaching.buttons:no")
-    panel.click_map(*lake)
-    assert not is_shown(panel, *lake)
-    assert panel.marks() == [pytest.approx(lake, abs=1)]
-    panel.click_map(*lake, "RightButton")  # It takes the place of the first.
-    assert [label for *_, label in panel.examples("water")] == ["yes"]
-    assert is_shown(panel, *lake)
+    panel.click_map(*roof)
+    assert not is_shown(panel, *roof)
+    assert panel.marks() == [pytest.approx(roof, abs=1)]
+    panel.click_map(*roof, "RightButton")  # It takes the place of the first.
+    assert [label for *_, label in panel.examples(ROOFS)] == ["yes"]
+    assert is_shown(panel, *roof)
     panel.press_on("map", "Backspace")
-    assert not is_shown(panel, *lake)
+    assert not is_shown(panel, *roof)
     panel.push("find.teaching.clear_button")
     assert panel.marks() == []
     panel.push("find.teaching.undo_button")
     assert len(panel.marks()) == 1
 
     before = panel.extent()
-    panel.drag_map(lake, [lake[0] - 40, lake[1]])
+    panel.drag_map(roof, [roof[0] - 40, roof[1]])
     assert panel.extent()[0] == pytest.approx(before[0] + 40, abs=2)
-    panel.click_map(TOWN[2] + 20, lake[1])
+    panel.click_map(TOWN[2] + 20, roof[1])
     assert "That place lies outside the cloud." in panel.words()
     assert len(panel.marks()) == 1
 
 
-def test_a_map_in_degrees_shows_and_teaches_the_same_places(panel, lake):
-    place = gpd.GeoSeries([shapely.Point(lake)], crs=25832).to_crs(4326)[0].coords[0]
+def test_a_map_in_degrees_shows_and_teaches_the_same_places(panel, roof):
+    place = gpd.GeoSeries([shapely.Point(roof)], crs=25832).to_crs(4326)[0].coords[0]
     panel.set_crs("EPSG:4326")
     panel.push("chooser.zoom")
-    panel.type("water")
+    panel.type(ROOFS)
     assert is_shown(panel, *place)
     panel.push("find.teaching.buttons:no")
     panel.click_map(*place)
-    assert panel.examples("water")[0][:2] == pytest.approx(lake, abs=2)
+    assert panel.examples(ROOFS)[0][:2] == pytest.approx(roof, abs=2)
     assert not is_shown(panel, *place)
 
 
@@ -195,16 +204,16 @@ def test_a_review_by_keyboard_starts_at_the_least_sure_and_teaches(panel):
 
 
 @both_releases
-def test_a_killed_backend_loses_no_click(panel, lake):
-    panel.type("water")
+def test_a_killed_backend_loses_no_click(panel, roof):
+    panel.type(ROOFS)
     panel.wait()
     victim = panel.backend_id()
     os.kill(victim, signal.SIGSTOP)  # The window goes on, and the click cannot be answered before the kill.
     panel.push("find.teaching.buttons:no")
-    panel.click_map(*lake)
+    panel.click_map(*roof)
     assert panel.get("workspace.client.is_waiting")
     os.kill(victim, signal.SIGKILL)
-    assert not is_shown(panel, *lake)
+    assert not is_shown(panel, *roof)
     assert panel.backend_id() not in (None, victim)
     assert panel.get("note.text") == ""
 
@@ -309,11 +318,11 @@ def test_a_users_text_stays_text(panel, tmp_path):
 def test_land_cover_learns_by_class_and_its_sample_narrows_the_intervals(panel, lake):
     panel.open_panel("cover")
     panel.wait()
-    water = panel.get("cover.teaching.buttons:water/text")
+    bare = panel.get("cover.teaching.buttons:bare ground/text")
     panel.push("cover.teaching.buttons:bare ground")
     panel.click_map(*lake)
     panel.wait()
-    assert panel.get("cover.teaching.buttons:water/text") != water
+    assert panel.get("cover.teaching.buttons:bare ground/text") != bare
     with rasterio.open(keep(panel, "cover")["OUTPUT"]) as raster:
         assert next(raster.sample([lake]))[0] == 5
 

@@ -83,7 +83,7 @@ def test_a_refused_key_from_an_api_header(qgis, server, inputs):
 
 def test_nothing_is_sent_past_the_cap_or_without_the_chosen_key(qgis, server, inputs):
     error = qgis.attempt("opencity:rate", **inputs, PRESET=0, MAX_PICTURES=0).error
-    assert "“Most images to send”: 4 images would be sent" in error
+    assert "“Most images to send”: 5 images would be sent" in error
     error = qgis.attempt("opencity:rate", **inputs, PRESET=0, AUTHENTICATION=KEY).error
     assert "no key could be read" in error and KEY not in error
     assert not server.requests

@@ -61,8 +61,8 @@ def test_the_layer_and_the_sheet_have_each_zones_figures(qgis, town_cloud, tmp_p
         trees, sealed = percent(raster, shape, "tree"), percent(raster, shape, "building", "sealed")
         assert (row["name"], row["tree_pct"]) == (name, "mine")
         assert (row["tree_pct_2"], row["all_sealed_pct"]) == pytest.approx((trees, sealed), abs=0.01)
-        line = f"{name} {shape.area / 1e4:.2f} {trees:.0f} {sealed:.0f} "
-        assert line in words.replace("<1", "0")
+        printed = words.replace("<1", "0").partition(f"{name} {shape.area / 1e4:.2f} ")[2].split()[:2]
+        assert list(map(int, printed)) == pytest.approx([trees, sealed], abs=0.501)  # A half goes either way.
     assert (layer["rows"][5]["tree_pct_2"], layer["rows"][5]["unseen_pct"]) == (None, 100)
     assert "Far 1.00 – – – – – – – 100" in words and "(no name) –" in words
     assert re.search(r"Bahnhofsviertel.{30,120}…", words)
