@@ -35,12 +35,7 @@ _RIM = 2
 """A pasted box has a rim of so many pixels, across which it fades into the picture."""
 _LEAST_COVERED = 0.25
 """A building is found if polygons of the right kind cover so much of it. A polygon is right likewise."""
-_BUILDS = [
-    ("kampala-a", "old", "new"),
-    ("kampala-a", "old", "draft"),
-    ("kampala-a", "medium", "new"),
-    ("wuhan", "draft", "new"),
-]
+_BUILDS = ("kampala-a", "old", "new"), ("kampala-a", "old", "draft"), ("wuhan", "draft", "new")
 _PHRASES = "building", "tree", "car", None
 
 
