@@ -101,7 +101,7 @@ def footprints() -> None:
 
 
 def _with_footprints(city: str, folder: Path) -> tuple[opencity.Cloud, gpd.GeoDataFrame]:
-    """A crop costs a pass of the encoder, so only the two found buildings nearest a square's middle get one."""
+    """A crop costs a pass of the encoder, so only two found buildings in each square get one."""
     copy = Path(shutil.copytree(city_cloud(city), folder / "copy.opencity"))
     found = opencity.open_cloud(copy).find("building", reporter=QUIET)
     found = found.loc[found["area_m2"].between(60, 1500), ["geometry"]]

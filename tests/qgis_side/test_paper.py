@@ -50,9 +50,9 @@ def test_a_preset_with_no_skill_says_so_first_and_gives_both_figures(qgis, town_
     outcome = qgis.run("opencity:score", CLOUD=town_cloud, PRESET="building-age")
     (layer,) = outcome.layers
     qgis.run("opencity:exportmap", INPUT=layer["id"], OUTPUT=tmp_path / "map.svg")
-    assert "no better than chance" in outcome.warnings[0]
+    assert "little better than chance" in outcome.warnings[0]
     for text in (*qgis.call(help_and_metadata, layer["id"]), words_of(tmp_path / "map.svg")):
-        for words in ("no better than chance", "use predict", "Ours: Spearman", "0.36 to 0.64"):
+        for words in ("little better than chance", "use predict", "Ours: Spearman", "0.36 to 0.64"):
             assert words in text
 
 

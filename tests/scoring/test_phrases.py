@@ -189,6 +189,7 @@ def test_a_model_that_knows_only_english_gets_no_foreign_caption(town_cloud, tmp
         {"positive": "plat dak", "negative": "schuin dak", "language": "nl"},
         {"positive": "factory", "negative": "cottage"},
         {"preset": "building-age"},
+        {"preset": "property-value"},
     ],
 )
 def test_two_kinds_of_building_rank_buildings(town_cloud, building_numbers, tmp_path, query):

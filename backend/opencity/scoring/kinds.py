@@ -61,19 +61,23 @@ class Presence:
     """It holds (k, dimensions): the phrases, then the thing, then the other things."""
     phrases: int
     _length: float
+    _are_kinds: bool
 
     @staticmethod
-    def of(thing: str, phrases: np.ndarray, vocabulary: Vocabulary) -> "Presence":
+    def of(thing: str, phrases: np.ndarray, vocabulary: Vocabulary, are_kinds: bool) -> "Presence":
+        """`are_kinds` says whether the phrases name kinds of the thing, and not its surroundings too."""
         own = vocabulary.words(thing).mean(axis=0)
         rivals = [name for name in THINGS if name != thing and THINGS[name].get("rival", True)]
         others = [vocabulary.words(name).mean(axis=0) for name in rivals]
-        return Presence(thing, np.vstack([phrases, own, *others]), len(phrases), float(np.linalg.norm(own)))
+        vectors = np.vstack([phrases, own, *others])
+        return Presence(thing, vectors, len(phrases), float(np.linalg.norm(own)), are_kinds)
 
     def leads(self, similarities: np.ndarray) -> np.ndarray:
-        """The phrases count for the thing too, or a dirt road would be lost to bare ground."""
-        scale = self._length / np.linalg.norm(self.vectors[: self.phrases], axis=1)
-        kinds = (similarities[:, : self.phrases] * scale).max(axis=1)
-        own = np.maximum(kinds, similarities[:, self.phrases])
+        """Kinds count for the thing too, or a dirt road would be lost to bare ground."""
+        own = similarities[:, self.phrases]
+        if self._are_kinds:
+            scale = self._length / np.linalg.norm(self.vectors[: self.phrases], axis=1)
+            own = np.maximum(own, (similarities[:, : self.phrases] * scale).max(axis=1))
         return own - similarities[:, self.phrases + 1 :].max(axis=1)
 
     def weights(self, leads: np.ndarray, full_lead: float) -> np.ndarray:

@@ -54,7 +54,7 @@ class Query:
     paper: Mapping[str, Any] | None = None
     """Where a preset's phrases are not the paper's, this has the paper's phrases and its evidence."""
     no_skill: str = ""
-    """This is a warning that the preset did no better than chance where it was measured."""
+    """This is a warning that the preset did little or no better than chance where it was measured."""
 
     @staticmethod
     def of(
@@ -180,7 +180,7 @@ class Scorer:
         thing = query.among if query.among != AUTO else query.subject or vocabulary.common_thing(vectors)
         if thing is None:
             return plain
-        presence = Presence.of(thing, vectors, vocabulary)
+        presence = Presence.of(thing, vectors, vocabulary, are_kinds=not query.subject)
         scores = _scores_among(presence, query, cloud, levels)
         reporter.info(f"Only {THINGS[thing]['title'].lower()} are ranked. Other places are left out.")
         return Scorer(query, levels, thing, presence.vectors, scores)

@@ -50,7 +50,7 @@ PRESET = Option(
     "Or a preset",
     "A ready set of phrases, in place of your own.",
     choices={
-        key: f"No skill found: {preset['title']}" if "no_skill" in preset else preset["title"]
+        key: f"No clear skill: {preset['title']}" if "no_skill" in preset else preset["title"]
         for key, preset in _PRESETS.items()
     },
 )
