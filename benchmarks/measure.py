@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from opencity.cloud.manifest import digest
+from opencity.cloud.manifest import digest, read_manifest
 from opencity.options import packaged
 
 ROOT = Path(__file__).parents[1]
@@ -103,7 +103,9 @@ def plain_pass(fresh: bool = False) -> float:
 def scene_cloud(name: str, arguments: Sequence[Any] = ()) -> Path:
     """The default cloud of a scene in `SCENES`, or of the build `arguments`, kept for later runs."""
     cloud = cloud_path(name)
-    if not (cloud / "outline.geojson").exists():
+    if not (cloud / "outline.geojson").exists() or (
+        read_manifest(cloud).draft and "--draft" not in arguments
+    ):
         run(["build", *(arguments or SCENES[name]), "-o", cloud])
     return cloud
 
