@@ -47,7 +47,7 @@ def origin(cloud):
 def test_a_cloud_by_url_is_that_from_disk_and_holds_no_token(server, url, folder, cloud, tmp_path, log):
     opencity.build(url, cloud, extent=SPOT, reporter=log)
     assert set(server.counts().values()) == {1}
-    assert len(server.counts(".glb")) < 32
+    assert len(server.counts(".glb")) < len(list(folder.rglob("*.glb"))) / 2
     from_disk = opencity.build(folder / "tileset.json", tmp_path / "disk.opencity", extent=SPOT, **QUIET)
     assert_same_map(cloud, from_disk.cloud, tmp_path)
     assert TOKEN.encode() not in b"".join(files(cloud).values())
