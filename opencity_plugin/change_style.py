@@ -12,8 +12,8 @@ from .styles import Style, hollow
 from .translation import tr
 
 _COLOURS = {
-    "appeared": CLASSES[7],
-    "disappeared": CLASSES[6],
+    "appeared": "#ffee00",  # Orange would be lost on tiles and bare earth.
+    "disappeared": "#00e5ff",
     "building": CLASSES[0],
     "sealed": "#e6e6e6",
     "tree": CLASSES[1],
