@@ -29,7 +29,7 @@ _MEANINGS = [
     (_COVERS["low vegetation"]["phrases"], [1, 0, 0, 0]),
     (_USES["houses"]["phrases"], [0, 1, 0, 0]),
     (_USES["apartments"]["phrases"], [0, 0, 1, 0]),
-    ([*_USES["services"]["phrases"], *_USES["industry"]["phrases"]], [0, 0, 0, 1]),
+    (_USES["industry"]["phrases"], [0, 0, 0, 1]),
 ]
 
 
