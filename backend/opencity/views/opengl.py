@@ -3,7 +3,7 @@
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,8 +25,7 @@ class OpenGlRenderer:
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self._thread = ThreadPoolExecutor(1)
-        self._gl, self._target = self._thread.submit(_start).result()
+        self._thread, self._gl, self._target = _context()
         self._part = lru_cache(_PARTS_KEPT)(self._load)
 
     def render(self, camera: Camera) -> Rendering:
@@ -86,6 +85,13 @@ class OpenGlRenderer:
         )
         material = gl.MetallicRoughnessMaterial(baseColorTexture=texture)
         return gl.Primitive(**shape, texcoord_0=mesh.uv * (1, -1) + (0, 1), material=material)
+
+
+@cache
+def _context() -> tuple[ThreadPoolExecutor, Any, Any]:
+    """All renderers share it, since a target that is collected ends the display under the others."""
+    thread = ThreadPoolExecutor(1)
+    return thread, *thread.submit(_start).result()
 
 
 def _start() -> tuple[Any, Any]:
