@@ -13,7 +13,7 @@ import pytest
 import rasterio
 import shapely
 
-from opencity import OpenCityError, evaluate, join, predict
+from opencity import OpenCityError, Predictor, evaluate, join, predict
 from opencity.cli import main
 
 COLUMNS = [f"predicted{end}" for end in ("", "_low", "_high", "_training", "_unfamiliar", "_points")]
@@ -280,3 +280,22 @@ def test_a_jagged_polygon_is_answered_as_its_smooth_twin_is(tmp_path, town, run,
 def test_prompts_are_recorded_with_their_language(town, run):
     _, report = run(town.buildings, field="year", model="linear", prompts=["oud gebouw"], language="nl")
     assert (report["prompts"], report["language"]) == (["oud gebouw"], "nl")
+
+
+def test_a_model_of_floors_takes_height_keeps_to_buildings_and_needs_heights(
+    tmp_path, town, town_cloud, altered_cloud, log
+):
+    def flatten(manifest):
+        for chunk in manifest["chunks"]:
+            chunk["box"].update(bottom=0, top=0)
+
+    buildings = gpd.read_file(town.buildings)
+    model = Predictor(without=["surroundings"], reporter=log).fit(town_cloud, buildings, "floors")
+    assert "height" in model.validation["inputs"] and model.validation["spatial"]["mae"] < 0.5
+    roof = buildings.geometry[buildings.area.idxmax()].centroid
+    for everywhere in (False, True):
+        cells = model.predict_raster(everywhere=everywhere).to_xarray().sel(band="predicted")
+        assert np.isfinite(cells.sel(x=roof.x, y=roof.y, method="nearest"))
+        assert np.isfinite(cells.sel(x=550040, y=5800006, method="nearest")) == everywhere
+    with pytest.raises(OpenCityError, match="no heights of buildings or trees"):
+        Predictor.load(model.save(tmp_path / "m.npz")).predict(altered_cloud(flatten), buildings)
