@@ -33,6 +33,7 @@ import opencity
 from opencity.encoders.image import open_encoder
 from opencity.encoders.models import default_model, find_model
 from opencity.encoders.text import embed_prompts
+from opencity.options import packaged
 from opencity.reporting import Reporter
 from opencity.scoring.query import Query
 
@@ -118,7 +119,8 @@ def drafts() -> None:
 def facades() -> None:
     """Whether the int8 encoder still has a sense of age, on 15 street photos in the order of their epochs."""
     model = find_model(default_model(), Reporter())[0]
-    query = Query.of(preset="building-age")
+    paper = packaged("presets")["building-age"]["paper"]
+    query = Query.of(paper["positive"], paper["negative"], language="en")
     encoder = open_encoder(model, True, "cpu", 1, Reporter())
     with (DATA / "facades/labels.csv").open(encoding="utf-8") as file:
         photos = [Image.open(DATA / "facades" / row["file"]).convert("RGB") for row in csv.DictReader(file)]
