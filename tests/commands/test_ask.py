@@ -65,7 +65,8 @@ def test_the_radius_says_what_belongs_to_a_point(strip_cloud):
 def test_every_format_holds_the_answers_and_the_fields(suffix, strip_cloud, tmp_path, log):
     features = strip.layer(LARGE, BLUE, FAR, SMALL, name=["Süd", "007", "c", "d"])
     result = opencity.ask(strip_cloud, features, tmp_path / f"a{suffix}", "yellow", reporter=log)
-    written = pyogrio.read_dataframe(result.output, **({"HEADERS": "FORCE"} if suffix == ".xlsx" else {}))
+    options = {".xlsx": {"HEADERS": "FORCE"}, ".csv": {"encoding": "utf-8"}}
+    written = pyogrio.read_dataframe(result.output, **options.get(suffix, {}))
     assert list(written["name"]) == ["Süd", "007", "c", "d"]
     assert answers(written) == ["yes", "no", None, "yes"]
     assert list(pd.to_numeric(written.confidence).round().fillna(-1)) == [1, 0, -1, 1]

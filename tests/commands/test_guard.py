@@ -112,8 +112,9 @@ def spellings(target, suffix, folder):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_every_output_is_refused_on_every_input(command, inputs, tmp_path):
+def test_every_output_is_refused_on_every_input(command, inputs, tmp_path, monkeypatch):
     root, given = inputs
+    monkeypatch.chdir(tmp_path)  # Windows has no relative path to another drive.
     options = COMMANDS[command].options
     assert {name for name, option in options.items() if option.is_output} == set(OUTPUTS[command])
     paths = [name for name in path_options(command) if name not in OUTPUTS[command]]

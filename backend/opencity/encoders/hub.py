@@ -1,6 +1,7 @@
 """Whole files from the model hub. The network is used only for a file that is not on this machine yet."""
 
 import json
+import math
 import os
 import re
 import time
@@ -92,7 +93,11 @@ def _weights(path: Path) -> bool:
 
 
 def _array(path: Path) -> bool:
-    return np.load(path, mmap_mode="r").size > 0
+    """The size is compared with the header's, since Windows reports a short mapping as a lack of memory."""
+    with path.open("rb") as file:
+        np.lib.format.read_magic(file)
+        shape, _, kind = np.lib.format.read_array_header_1_0(file)
+        return path.stat().st_size >= file.tell() + math.prod(shape) * kind.itemsize
 
 
 def _database(path: Path) -> bool:
