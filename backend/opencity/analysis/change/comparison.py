@@ -11,7 +11,7 @@ from scipy.special import expit
 from opencity.analysis.change.edges import MOST_SHIFT, likeness, picture_edges, shared_edges, shifts_between
 from opencity.analysis.change.flight import Block, Cells, blocks_over, in_blocks
 from opencity.analysis.change.patches import Patches, find_patches, joined, without_slivers
-from opencity.analysis.change.subjects import Leads, Subject
+from opencity.analysis.change.subjects import Subject
 from opencity.analysis.change.table import Changes, Limits, Rows, change_table
 from opencity.reporting import Reporter
 
@@ -26,7 +26,8 @@ _GROWTH_METRES = 8
 _HALO_METRES = 4
 _SLIVER_METRES = 3
 """What is narrower may come from a leaning wall or a shadow."""
-_MOST_LEAD = 5
+_SURE_LEAD = 5
+"""Leads are cut off here, so that one very sure date cannot make up for a doubtful one."""
 _MOVED_METRES = 1.5
 _WEIGHTS = {
     "bias": -0.6,
@@ -107,8 +108,9 @@ def _compare(subject: Subject, limits: Limits, block: Block) -> _Compared:
     sureness = np.maximum(subject.sureness(before), subject.sureness(after))
     patches = []
     for leads in subject.kinds(before, after, rise):
-        present, absent = np.clip(leads, -_MOST_LEAD, _MOST_LEAD)
-        mask = _changed_cells(subject, leads, differs, allowed)
+        present, absent = np.clip(leads, -_SURE_LEAD, _SURE_LEAD)
+        possible = _stands_out(subject, leads[0], allowed) & (absent < subject.most_absent)
+        mask = _changed_cells(np.where(possible, present - absent, 0), differs)
         own_layers = layers | {"present": present, "absent": absent}
         patches.append(find_patches(block, mask, own_layers, sureness, is_wanted))
     shifts = np.hypot(*(places - np.indices(seen.shape))) * seen
@@ -123,22 +125,19 @@ def _rise(before: Cells, after: Cells, seen: np.ndarray) -> np.ndarray:
     return (after.surface - before.surface - datum) * seen
 
 
-def _changed_cells(subject: Subject, leads: Leads, differs: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def _changed_cells(gain: np.ndarray, differs: np.ndarray) -> np.ndarray:
     """Return where both the scores and the edges differ, and the cells nearby whose scores leave no doubt.
 
     A new roof may have a ridge where the field had a furrow, and would else have a hole there.
     """
-    present, absent = np.clip(leads, -_MOST_LEAD, _MOST_LEAD)
-    gain = present - absent
-    possible = _stands_out(subject, leads[0], seen) & (absent < subject.most_absent) & (gain > _LEAST_GAIN)
-    cores = without_slivers(possible & differs, _SLIVER_METRES)
-    clear = without_slivers(possible & (gain > _CLEAR_GAIN), _SLIVER_METRES)
+    cores = without_slivers(differs & (gain > _LEAST_GAIN), _SLIVER_METRES)
+    clear = without_slivers(gain > _CLEAR_GAIN, _SLIVER_METRES)
     return ndimage.binary_dilation(cores, iterations=_GROWTH_METRES, mask=clear)
 
 
 def _stands_out(subject: Subject, lead: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Return where the thing is. Beside a strong lead, a weak one is only its halo."""
-    above = np.where(seen, lead.clip(max=2 * _MOST_LEAD) - subject.least_present + 1, 0)
+    above = np.where(seen, lead.clip(max=2 * _SURE_LEAD) - subject.least_present + 1, 0)
     return (above > 1) & (above > ndimage.maximum_filter(above, 2 * _HALO_METRES + 1) / 2)
 
 
