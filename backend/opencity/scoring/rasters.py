@@ -18,6 +18,8 @@ from opencity.resources import bounded_thread_map
 from opencity.scoring.cells import CellMeans
 
 _BINS = 1 << 16
+_STEPS_A_PERCENT = 256
+"""Further digits would be noise, and a fifth of the file."""
 
 
 def ranking_raster(
@@ -107,6 +109,7 @@ class _Ranks:
                         self._blocks[window] = self._spool.keep(cells)
                         counts += own
                 percentiles = 100 * (counts.cumsum() - counts / 2) / counts.sum()
+                percentiles = (percentiles * _STEPS_A_PERCENT).round() / _STEPS_A_PERCENT
                 self._percentiles = np.append(percentiles, np.nan).astype(np.float32)
             return list(self._blocks)
 
