@@ -25,7 +25,8 @@ exactly there.
 _HAIR = 1e-4
 """This keeps a shape's reach off the lattice of points, where the rounding of a reprojection would decide."""
 ROWS_AT_ONCE = 20_000
-_PEAK_POINTS = 8
+_PEAK_POINTS = 16
+"""The mean of so many stands for a shape. A few points alone are noise, where few views see them."""
 _PAIRS_AT_ONCE = 4_000_000
 
 

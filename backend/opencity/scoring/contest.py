@@ -74,8 +74,8 @@ class Scale:
         return self.even + self.spread * log_odds
 
 
-FINDING = Scale(0.5, 4.5, 1.2, 0.5)
-ASKING = Scale(0.2, 2.8, 1.7, 0)
+FINDING = Scale(0.6, 4.5, 1.2, 0.5)
+ASKING = Scale(0.1, 2.8, 1.7, 0)
 """A feature needs less evidence than a find does: it is one guess, and a city is millions."""
 
 

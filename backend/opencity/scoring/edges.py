@@ -16,7 +16,7 @@ from opencity.scoring.cells import CellMeans, PointValues, slices_in
 _DETAIL_METRES = 6
 _CONTEXT_METRES = 28
 RANKING_GAIN = 0.7
-OUTLINING_GAIN = 1.8
+OUTLINING_GAIN = 1.2
 """An outline takes more of the detail than a ranking, since only the cells near its level are changed."""
 _LEAST_VARIANCE = 20
 """Less variance of lightness, on its scale to 100, is noise."""

@@ -40,7 +40,7 @@ _EXAMPLE_LEEWAY = 10
 _FAILING = np.float32(-3)
 """A point that fails a condition is a clear no, but not so strong that it wears away its neighbours."""
 _SURELY_NOT = 1.5
-_GENERAL_TRIM = 1.5
+_GENERAL_TRIM = 1.65
 """A general word's extent loses this many bonuses, since one of its many kinds fits the surroundings too."""
 _LEEWAY_GAIN = 2.5
 EXAMPLE_RADIUS = 1.0
@@ -183,21 +183,22 @@ class Evidence:
         return self._levels[len(self._levels) // 2]
 
     def _of_phrase(self, regions: Regions) -> np.ndarray:
-        contested = regions.mapped(self._contested, self._vectors, self._levels[-1])
-        if share := self.scale.steadying:
-            contested += share * (regions.mapped(self._contested, self._vectors, self._middle) - contested)
-        return self._values(contested, regions.similarities(self._vectors[-1:], self._levels)[:, 0])
+        small = regions.mapped(self._contested, self._vectors, self._levels[-1])
+        large = (
+            regions.mapped(self._contested, self._vectors, self._middle) if self.scale.steadying else small
+        )
+        return self._values(small, large, regions.similarities(self._vectors[-1:], self._levels)[:, 0])
 
     def _of_embeddings(self, fine: np.ndarray, broad: np.ndarray) -> np.ndarray:
         small, large = (self._contested((self._vectors @ it.T).T) for it in (fine, broad))
-        return self._values(small + self.scale.steadying * (large - small), broad @ self._contest.lead)
+        return self._values(small, large, broad @ self._contest.lead)
 
     def _contested(self, similarities: np.ndarray) -> np.ndarray:
         return np.array(self._contest.evidence(similarities, self.scale)).T
 
-    def _values(self, contested: np.ndarray, broad_lead: np.ndarray) -> np.ndarray:
+    def _values(self, small: np.ndarray, large: np.ndarray, broad_lead: np.ndarray) -> np.ndarray:
         """Return (n, 3): the evidence, and two extents, of which the lower counts. Examples correct each."""
-        evidence, leeway = contested.T
+        evidence, leeway = (small + self.scale.steadying * (large - small)).T
         values = np.empty((len(evidence), 3), np.float32)
         values[:, 0] = evidence
         values[:, 1] = np.minimum(
