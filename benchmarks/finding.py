@@ -20,7 +20,7 @@ from scipy import ndimage
 from sklearn.metrics import f1_score, roc_auc_score
 
 import opencity
-from opencity.options.table.asking import CERTAINTY
+from opencity.options.table.finding import CERTAINTY
 from opencity.reporting import Reporter
 
 THINGS = DATA / "things"

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from ..shared.options.table.asking import USUAL_THRESHOLD
+from ..shared.options.table.finding import USUAL_THRESHOLD
 
 FORMAT = 1
 MOST_IN_HISTORY = 30

@@ -14,7 +14,8 @@ from opencity.io.html import notebook_table
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike
 from opencity.io.raster import Raster
-from opencity.options.table.asking import AMONG, CELL_SIZE, EXAMPLE_RADIUS, MIN_AREA, SURFACES
+from opencity.options.table.asking import AMONG, CELL_SIZE, EXAMPLE_RADIUS, SURFACES
+from opencity.options.table.finding import MIN_AREA
 from opencity.options.table.layers import RADIUS
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.anchor import score_anchor

@@ -16,7 +16,7 @@ from opencity.io.columns import with_columns, write_with_columns
 from opencity.io.layers import read_layer
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike
-from opencity.options.table.asking import CERTAINTY
+from opencity.options.table.finding import CERTAINTY
 from opencity.options.table.layers import RADIUS
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.answers import yes_shares

@@ -17,8 +17,8 @@ from opencity.io.layers import read_polygons
 from opencity.io.names import CrsLike, LayerLike, VectorFile
 from opencity.io.outputs import PathLike, as_path, write_text
 from opencity.io.vectors.writing import write_frame
-from opencity.options.table.asking import MIN_AREA, SHEET_COUNT
 from opencity.options.table.comparing import CHANGE_THRESHOLD
+from opencity.options.table.finding import MIN_AREA, SHEET_COUNT
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.phrases import Prompts, prompt_list
 from opencity.scoring.question import make_question

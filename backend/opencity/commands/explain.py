@@ -14,7 +14,8 @@ from opencity.commands import command
 from opencity.geometry import Frame
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike, as_path, write_text
-from opencity.options.table.asking import AMONG, COUNT, SIZE, SURFACES, VIEWS
+from opencity.options.table.asking import AMONG, SURFACES
+from opencity.options.table.exploring import COUNT, SIZE, VIEWS
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.phrases import Prompts
 from opencity.scoring.places import find_places

@@ -10,7 +10,7 @@ from opencity.commands import command
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike, as_path, write_text
 from opencity.io.vectors.writing import write_frame
-from opencity.options.table.asking import MIN_AREA, SHEET_COUNT
+from opencity.options.table.finding import MIN_AREA, SHEET_COUNT
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.scoring.conditions import Conditions
 from opencity.scoring.phrases import Prompts

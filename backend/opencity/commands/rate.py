@@ -19,7 +19,8 @@ from opencity.errors import OpenCityError
 from opencity.geometry import Grid
 from opencity.io.names import CrsLike, LayerLike
 from opencity.io.outputs import PathLike
-from opencity.options.table.asking import CELL_SIZE, CONCURRENCY, MAX_PICTURES, SURFACES, TIMEOUT
+from opencity.options.table.asking import CELL_SIZE, SURFACES
+from opencity.options.table.rating import CONCURRENCY, MAX_PICTURES, TIMEOUT
 from opencity.reporting import PROGRESS_BAR, Reporter
 from opencity.resources import Resources
 from opencity.scoring.cells import CellMeans

@@ -19,7 +19,7 @@ from opencity.live import requests
 from opencity.live.maps import UNSEEN, with_rims, write_map
 from opencity.live.server import Job, bad_request
 from opencity.live.workbench import Workbench
-from opencity.options.table.asking import USUAL_THRESHOLD
+from opencity.options.table.finding import USUAL_THRESHOLD
 from opencity.scoring.classes import LAND_COVER, Legend
 from opencity.scoring.covers import land_covers
 from opencity.scoring.heights import has_heights

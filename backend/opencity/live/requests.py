@@ -13,7 +13,7 @@ from opencity.cloud.records import MismatchError, from_json
 from opencity.geometry import Box, Frame
 from opencity.live.server import bad_request
 from opencity.options.checks import checked
-from opencity.options.table.asking import THRESHOLD
+from opencity.options.table.finding import THRESHOLD
 from opencity.options.table.measuring import DESIGN_FIELDS
 from opencity.scoring.conditions import Conditions
 from opencity.scoring.question import Question, make_question

@@ -8,7 +8,7 @@ import numpy as np
 
 from opencity.cloud.reader import StoredCloud
 from opencity.errors import OpenCityError
-from opencity.options.table.asking import CONDITIONS
+from opencity.options.table.finding import CONDITIONS
 
 _METRES = {"m": 1, "ft": 0.3048}
 _CONDITION = re.compile(

@@ -9,7 +9,7 @@ from opencity.cloud.reader import StoredCloud
 from opencity.cloud.records import MismatchError, from_json
 from opencity.errors import OpenCityError
 from opencity.io.outputs import PathLike, check_output, write_text, writing
-from opencity.options.table.asking import USUAL_THRESHOLD
+from opencity.options.table.finding import USUAL_THRESHOLD
 from opencity.scoring.conditions import Conditions, split_conditions
 from opencity.scoring.language import ENGLISH
 from opencity.scoring.phrases import Phrases, Prompts, check_different, prompt_list

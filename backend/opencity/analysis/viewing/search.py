@@ -15,7 +15,7 @@ from opencity.cloud.overview import CELL_METRES, Overview
 from opencity.cloud.reader import StoredCloud
 from opencity.geometry import Box
 from opencity.io.burning import burn
-from opencity.options.table.asking import MIN_AREA
+from opencity.options.table.finding import MIN_AREA
 from opencity.reporting import Reporter
 from opencity.scoring.cells import CellMeans
 from opencity.scoring.evidence import Evidence, examples_at

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from .. import Command, Option
-from .asking import LANGUAGE, MIN_AREA, QUESTION, SHEET_COUNT, USUAL_THRESHOLD
+from .asking import LANGUAGE
+from .finding import MIN_AREA, QUESTION, SHEET_COUNT, USUAL_THRESHOLD
 from .layers import AREA, CLOUD, ENCODING, HTML, LAYER_CRS, NEW_LAYER
 
 CHANGE_THRESHOLD = Option(
