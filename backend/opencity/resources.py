@@ -116,6 +116,20 @@ def _libraries(modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@contextmanager
+def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Yield threads that each have one core. Work that has not begun by the end is dropped.
+
+    On Windows OpenBLAS can hang for good if two threads at once spread a product over its own threads.
+    """
+    with one_blas_thread():
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
 def bounded_thread_map(
     function: Callable[[Item], T], items: Iterable[Item], ahead: int = 1
 ) -> Generator[T, None, None]:
@@ -125,14 +139,10 @@ def bounded_thread_map(
     """
     threads = min(Resources.of_this_machine().threads("cpu"), _most_threads)
     running: deque[Future[T]] = deque()
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        try:
-            for item in items:
-                running.append(pool.submit(function, item))
-                if len(running) >= threads + ahead:
-                    yield running.popleft().result()
-            while running:
+    with thread_pool(threads) as pool:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) >= threads + ahead:
                 yield running.popleft().result()
-        finally:
-            for future in running:
-                future.cancel()
+        while running:
+            yield running.popleft().result()

@@ -1,8 +1,7 @@
 """Building one chunk: the same function on a laptop and on every worker of a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -25,7 +24,7 @@ from opencity.geometry import Box
 from opencity.io.arrays import is_whole, load_arrays
 from opencity.io.outputs import check_folder, writing
 from opencity.reporting import Reporter
-from opencity.resources import Resources, one_blas_thread
+from opencity.resources import Resources, thread_pool
 from opencity.sources.model import Source
 from opencity.views.scene import Scene
 
@@ -77,22 +76,26 @@ class Builder:
         device, reason = choose_device(job.device)
         threads = resources.threads(device)
         reporter.info(f"Encoding on the device {device} ({reason}), with {threads} threads.")
-        self._pool = ThreadPoolExecutor(threads)
         self._area = shapely.from_wkb(job.manifest.area)
         shapely.prepare(self._area)
         scene = Scene(source, resources.scene_bytes)
         folder = job.cloud / job.manifest.data
-        context = BuildContext(
-            job.manifest, scene, self._area, folder, device, threads, self._pool.map, reporter
-        )
-        self._method: Method = method_module(job.manifest.method).METHOD(context)
-        self._stages: list[Stage] = [self._method]
-        if job.manifest.footprints:
-            self._stages.append(method_module("footprints").STAGE(context))
+        method = method_module(job.manifest.method).METHOD
+        with ExitStack() as opened:
+            self._pool = opened.enter_context(thread_pool(threads))
+            context = BuildContext(
+                job.manifest, scene, self._area, folder, device, threads, self._pool.map, reporter
+            )
+            self._method: Method = method(context)
+            self._stages: list[Stage] = [self._method]
+            if job.manifest.footprints:
+                self._stages.append(method_module("footprints").STAGE(context))
+            self._opened = opened.pop_all()
         self._kept: dict[str, Points] = {}
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        """Views that are under way are still stored."""
+        self._opened.close()
 
     def build(self, tile: Tile, draft: bool, reporter: Reporter) -> Built:
         """Encode the views that the chunk needs and that are not stored yet, then link its points to them.
@@ -102,20 +105,19 @@ class Builder:
         draft = draft and not self._chunk_path(tile, draft=False).exists()
         if finished := self._finished(tile, draft):
             return finished
-        with one_blas_thread():  # Views run side by side, each on one core.
-            points = self._kept.pop(tile.name, None) or self._points(tile)
-            planned = [view for stage in self._stages for view in stage.views(points)] if len(points) else []
-            views = [view for view in planned if not draft or view.draft or self._view_path(view).exists()]
-            links = []
-            towards = np.zeros((len(points), 3), np.float32)
-            encoded = 0
-            seen = self._pool.map(self._see, views, [points] * len(views))
-            steps = reporter.track(views, stage_name(draft))
-            for _, (found, direction, new) in zip(steps, seen, strict=True):
-                links.append(found)
-                if is_photograph(found.view):
-                    towards[found.points] -= direction
-                encoded += new
+        points = self._kept.pop(tile.name, None) or self._points(tile)
+        planned = [view for stage in self._stages for view in stage.views(points)] if len(points) else []
+        views = [view for view in planned if not draft or view.draft or self._view_path(view).exists()]
+        links = []
+        towards = np.zeros((len(points), 3), np.float32)
+        encoded = 0
+        seen = self._pool.map(self._see, views, [points] * len(views))
+        steps = reporter.track(views, stage_name(draft))
+        for _, (found, direction, new) in zip(steps, seen, strict=True):
+            links.append(found)
+            if is_photograph(found.view):
+                towards[found.points] -= direction
+            encoded += new
         draft = len(views) < len(planned)
         if draft and sum(map(len, [points, *self._kept.copy().values()])) <= _MOST_KEPT_POINTS:
             self._kept[tile.name] = points
@@ -173,8 +175,7 @@ def on_this_machine(job: Job, source: Source, reporter: Reporter) -> Iterator[Bu
         stages = whole.split(*(tile.work for tile in tiles))
         return [builder.build(tile, draft, stage) for tile, stage in zip(tiles, stages, strict=True)]
 
-    # Views that are under way at Cancel are still stored, and must come out as they would have.
-    with one_blas_thread(), closing(builder):
+    with closing(builder):
         yield build
 
 

@@ -3,12 +3,12 @@
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import shapely
 
 from opencity.geometry import Box
+from opencity.resources import thread_pool
 from opencity.sources.model import Branch, Source
 from opencity.views.camera import Camera
 from opencity.views.part import LoadedPart
@@ -55,7 +55,7 @@ class Scene:
 
     def _unfolded(self, camera: Camera) -> np.ndarray:
         """Fetch the branches that `camera` may see, and return the numbers of all branches' parts."""
-        with self._unfolding, ThreadPoolExecutor(_FETCHING_THREADS) as pool:
+        with self._unfolding, thread_pool(_FETCHING_THREADS) as pool:
             while seen := [branch for branch in self._branches if _may_show_branch(camera, branch)]:
                 pieces = [
                     piece for found in pool.map(lambda branch: branch.unfold(), seen) for piece in found

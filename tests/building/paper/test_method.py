@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import rasterio
+from threadpoolctl import ThreadpoolController
 
 import opencity
 from opencity import OpenCityError
@@ -175,3 +176,16 @@ def test_bad_options_are_refused_before_anything_is_written(build_yard, tmp_path
     with pytest.raises(TypeError if "colour" in options else OpenCityError, match=message):
         build_yard(output=tmp_path / "bad.opencity", **options)
     assert not any(tmp_path.iterdir())
+
+
+def test_no_two_threads_spread_their_products_over_all_cores(build_yard, monkeypatch):
+    """On Windows that hangs. Choosing the views is the first thing that runs on threads."""
+    blas, limits, render = ThreadpoolController().select(user_api="blas"), set(), RayCaster.render
+
+    def watched(*arguments):
+        limits.update(it["num_threads"] for it in blas.info())
+        return render(*arguments)
+
+    monkeypatch.setattr(RayCaster, "render", watched)
+    build_yard(whole_views=True, views=1, points=1000)
+    assert limits == {1}

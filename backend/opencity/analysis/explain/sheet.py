@@ -1,7 +1,6 @@
 """Choosing the best and the worst places, and showing each by the views that its score rests on."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +26,7 @@ from opencity.errors import OpenCityError
 from opencity.geometry import Grid
 from opencity.io.html import Page
 from opencity.reporting import Reporter
+from opencity.resources import thread_pool
 from opencity.scoring.kinds import THINGS
 from opencity.scoring.places import Places, all_shapes, check_seen
 from opencity.scoring.query import Scorer
@@ -84,7 +84,7 @@ def explain_scores(
         return [_shot(renderer, view, areas[index], found) for view in telling(by_view[index], views)]
 
     order = reading_order(len(shown))
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with thread_pool(_THREADS) as pool:
         for index, own in zip(rendering.track(order, "Rendering"), pool.map(shots, order), strict=True):
             add_place(page, shown[index], own)
     return ExplainedPlaces(
