@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # A file's tests stay together and in order, since they share costly fixtures.
-PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+ON_TWO_CORES := --numprocesses 2 --dist loadfile --no-loadscope-reorder
+PYTEST := $(BIN)/python -m pytest $(ON_TWO_CORES)
 
 .PHONY: demo check test test-windows lint qgis zip bench bench-paper bench-toolbox pins reference
 
@@ -20,7 +21,7 @@ test-windows: $(INSTALLED)
 	OPENCITY_CACHE=".windows/Jörg 王 小明/cache" PYTHONPATH=tests \
 	$(BIN)/python -m windows.results .windows/linux
 	OPENCITY_LINUX_RESULTS="$(CURDIR)/.windows/linux" \
-	$(BIN)/python scripts/wine.py -m pytest --ignore tests/qgis_side --ignore tests/install $(ARGS)
+	$(BIN)/python scripts/wine.py -m pytest $(ON_TWO_CORES) --ignore tests/qgis_side --ignore tests/install $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -20,7 +20,7 @@ from wine import APART, DEBIAN, FOLDER, PREFIX, PYTHON, VENV, run, run_python, w
 ROOT = FOLDER.parent
 RELEASE = "trixie"
 PYTHON_VERSION = "3.12"
-TEST_PACKAGES = ("hypothesis", "pytest", "uv", "xarray")
+TEST_PACKAGES = ("hypothesis", "pytest", "pytest-xdist", "uv", "xarray")
 
 
 def fetch_wine() -> None:

@@ -15,7 +15,7 @@ from opencity.reporting import Reporter
 from opencity.views.raycast import RayCaster
 from opencity.views.scene import Scene
 from support import coded
-from support.running import assert_same_map, bands, command, files
+from support.running import assert_same_map, bands, command, files, piped
 
 X, Y, _ = coded.ORIGIN
 
@@ -45,7 +45,7 @@ def test_a_bad_source_is_named_and_the_cloud_stays(make, own_cloud, tmp_path):
     source, before = make(tmp_path), files(own_cloud)
     done = command("build", source, "--crs", coded.CRS, "-o", own_cloud, "--overwrite")
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
-    assert str(source) in done.stderr
+    assert piped(source) in done.stderr
     assert files(own_cloud) == before
 
 

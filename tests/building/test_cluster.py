@@ -15,8 +15,12 @@ from opencity.building import cluster, drafts
 from opencity.reporting import Reporter
 from support import coded
 from support.running import assert_same_map
+from support.systems import IS_WINE
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(IS_WINE, reason="Dask waits for the coarse ticks of Windows' clock, which Wine lacks"),
+]
 
 
 def dask(*arguments):

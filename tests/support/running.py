@@ -1,5 +1,6 @@
 """Running the product as users do, and reading what it wrote."""
 
+import locale
 import os
 import subprocess
 import sys
@@ -20,6 +21,11 @@ def command(*arguments, before="", **environment):
     return subprocess.run(
         [sys.executable, "-c", script, *map(str, arguments)], env=variables, capture_output=True, text=True
     )
+
+
+def piped(path):
+    """Return `path` as it comes through a pipe, whose code page on Windows lacks most letters."""
+    return str(path).encode(locale.getencoding(), "backslashreplace").decode(locale.getencoding())
 
 
 def bands(cloud, folder, *prompts, **options):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 IS_WINDOWS = sys.platform == "win32"
+IS_WINE = IS_WINDOWS and "WINEPREFIX" in os.environ
 
 STOP_SELF = {
     "kill": "__import__('psutil').Process().kill()",

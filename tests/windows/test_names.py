@@ -1,7 +1,6 @@
 """Names that Windows treats in its own way, and consoles that cannot show them."""
 
 import json
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +13,7 @@ from opencity.io import windows_paths
 from support import project, stand_in
 from support.explore import QUIET
 from support.running import bands, command
+from support.systems import IS_WINE
 from support.writers import SUFFIXES, writer
 
 USER = "Jörg 王 小明"
@@ -89,7 +89,7 @@ def test_long_paths_work_where_they_are_turned_on(photo, tmp_path):
         assert output.stat().st_size
 
 
-@pytest.mark.skipif("WINEPREFIX" not in os.environ, reason="only Wine's user is named by the tests")
+@pytest.mark.skipif(not IS_WINE, reason="only Wine's user is named by the tests")
 def test_every_test_runs_in_the_folders_of_a_user_with_a_chinese_name(tmp_path):
     assert all(USER in path.parts for path in (tmp_path, Path.home(), Path(tempfile.gettempdir())))
 

@@ -91,7 +91,8 @@ class _Ranks:
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Return the percentiles of `values`, which are NaN where those are."""
-        return self._counted().take(self._bins(values))
+        rounded = (self._counted() * _STEPS_A_PERCENT).round() / _STEPS_A_PERCENT
+        return rounded.take(self._bins(values))
 
     def value_at(self, percentile: float) -> float:
         place = np.searchsorted(self._counted()[:_BINS], percentile)
@@ -109,7 +110,6 @@ class _Ranks:
                         self._blocks[window] = self._spool.keep(cells)
                         counts += own
                 percentiles = 100 * (counts.cumsum() - counts / 2) / counts.sum()
-                percentiles = (percentiles * _STEPS_A_PERCENT).round() / _STEPS_A_PERCENT
                 self._percentiles = np.append(percentiles, np.nan).astype(np.float32)
             return list(self._blocks)
 

@@ -10,6 +10,7 @@ from opencity import OpenCityError
 from opencity.building.paper import method as method
 from opencity.building.paper import segments as crops
 from opencity.cloud.view import load_regions
+from opencity.encoders.models import model_folder
 from opencity.encoders.text import embed_prompts
 from opencity.reporting import Reporter
 from opencity.scoring.query import Query, Scorer
@@ -153,7 +154,9 @@ def test_clip_in_place_of_siglip(build_yard, yard_scene):
     cloud = opencity.open_cloud(build_yard(model=name, whole_views=True, views=1, **ONE_CHUNK).cloud)
     (chunk,) = cloud.chunks()
     picture = Image.fromarray(RayCaster(yard_scene).render(cloud.geometry(chunk.views[0]).camera).rgb)
-    network, prepare = open_clip.create_model_from_pretrained(f"hf-hub:{name}")
+    network, prepare = open_clip.create_model_from_pretrained(
+        f"local-dir:{model_folder(cloud.manifest.model, Reporter())}"
+    )
     prompts = ["coloured squares", "a forest"]
     with torch.inference_mode():
         seen, said, _ = network.eval()(prepare(picture)[None], open_clip.tokenize(prompts))
