@@ -2,8 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # A file's tests stay together and in order, since they share costly fixtures.
-ON_TWO_CORES := --numprocesses 2 --dist loadfile --no-loadscope-reorder
-PYTEST := $(BIN)/python -m pytest $(ON_TWO_CORES)
+BY_FILE := --dist loadfile --no-loadscope-reorder
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 $(BY_FILE)
+WINE_USER := .windows/Jörg 王 小明
+# Unless their Python is named, xdist sends its workers this path in an encoding that they do not expect.
+WINE_PYTEST := $(BIN)/python scripts/wine.py -m pytest --tx '2*popen//python="$(WINE_USER)/venv/Scripts/python.exe"'
 
 .PHONY: demo check test test-windows lint qgis zip bench bench-paper bench-toolbox pins reference
 
@@ -18,10 +21,10 @@ test: lint qgis
 
 test-windows: $(INSTALLED)
 	$(BIN)/python scripts/fetch_wine.py
-	OPENCITY_CACHE=".windows/Jörg 王 小明/cache" PYTHONPATH=tests \
+	OPENCITY_CACHE="$(WINE_USER)/cache" PYTHONPATH=tests \
 	$(BIN)/python -m windows.results .windows/linux
 	OPENCITY_LINUX_RESULTS="$(CURDIR)/.windows/linux" \
-	$(BIN)/python scripts/wine.py -m pytest $(ON_TWO_CORES) --ignore tests/qgis_side --ignore tests/install $(ARGS)
+	$(WINE_PYTEST) $(BY_FILE) --ignore tests/qgis_side --ignore tests/install $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
