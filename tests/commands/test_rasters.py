@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 import opencity
 from opencity.reporting import Reporter
 from opencity.scoring import cells
+from opencity.scoring.query import Query, Scorer
 from support.running import bands, command, files, write_as_one_block
 from support.systems import needs_file_size_limit
 
@@ -137,3 +138,13 @@ def test_a_full_disk_leaves_the_earlier_raster(town_cloud, tmp_path, room):
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert "score.tif: cannot be written" in done.stderr
     assert files(tmp_path) == before
+
+
+def test_the_backgrounds_mean_scores_as_its_words_do(town_cloud):
+    cloud = opencity.open_cloud(town_cloud)
+    scorer = Scorer.of(Query.of("shed"), cloud, None, Reporter())
+    words = scorer.query.vectors(cloud, scorer.levels, Reporter())
+    assert (len(scorer.vectors), len(words)) == (2, 10)
+    for chunk in cloud.chunks():
+        strengths = np.exp(chunk.similarities(words, scorer.levels).astype(float))
+        np.testing.assert_allclose(scorer(chunk), strengths[:, 0] / strengths.sum(axis=1), atol=2e-4)

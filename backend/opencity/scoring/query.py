@@ -78,12 +78,16 @@ class Query:
         return prompt_vectors(cloud, [*self.positive, *self.negative], levels, reporter, self.language)
 
     def scores(self, similarities: np.ndarray) -> np.ndarray:
-        """Return equation 2 (Bieri et al., 2025) of `similarities` (n, positives + negatives), at temperature
-        1.
+        """Return equation 2 (Bieri et al., 2025), at temperature 1.
+
+        `similarities` has a column for each positive, and then either one for each negative or one for all.
         """
         strengths = np.exp(similarities)
-        positive = (np.arange(strengths.shape[1]) < len(self.positive)).astype(strengths.dtype)
-        return (strengths @ positive) / (strengths @ np.ones_like(positive))
+        positives = len(self.positive)
+        is_positive = (np.arange(strengths.shape[1]) < positives).astype(strengths.dtype)
+        counts = np.ones_like(is_positive)
+        counts[positives:] = len(self.negative) / (len(counts) - positives)
+        return (strengths @ is_positive) / (strengths @ counts)
 
     def put_to(self, cloud: StoredCloud) -> "Query":
         """Return the query as it is asked of `cloud`. The paper's method keeps the paper's phrases."""
@@ -173,7 +177,7 @@ class Scorer:
         for warning in filter(None, (query.caveat, query.reading)):
             reporter.warn(warning)
         vectors = query.vectors(cloud, levels, reporter)
-        plain = Scorer(query, levels, ALL, vectors, query.scores)
+        plain = Scorer(query, levels, ALL, _with_one_background(query, cloud, vectors), query.scores)
         if not _may_compare_kinds(query, cloud, levels):
             return plain
         vocabulary = Vocabulary.of(cloud, query.language, reporter)
@@ -201,6 +205,18 @@ class Scorer:
         """Return what a result records of how it was scored."""
         own = {"TITLE": self.query.title, "LEVELS": str(self.levels), "AMONG": self.among}
         return own | self.query.tags()
+
+
+def _with_one_background(query: Query, cloud: StoredCloud, vectors: np.ndarray) -> np.ndarray:
+    """Return `vectors` with the background words as their mean, which spares most of a score's arithmetic.
+
+    Similarities are so small that `exp` is all but straight between them. The paper's method stays exact.
+    """
+    is_background = not query.compares and list(query.negative) == _background(query.positive, query.language)
+    if not is_background or cloud.manifest.combine != "mean":
+        return vectors
+    positives, background = np.split(vectors, [len(query.positive)])
+    return np.vstack([positives, background.mean(axis=0)])
 
 
 def _may_compare_kinds(query: Query, cloud: StoredCloud, levels: Sequence[int]) -> bool:
