@@ -3,7 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # A file's tests stay together and in order, since they share costly fixtures.
 BY_FILE := --dist loadfile --no-loadscope-reorder
-PYTEST := $(BIN)/python -m pytest --numprocesses 2 $(BY_FILE)
+# Two workers fill both cores, so the numerical libraries' threads must sleep while they wait.
+PYTEST := OMP_WAIT_POLICY=PASSIVE OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/python -m pytest --numprocesses 2 $(BY_FILE)
 WINE_USER := .windows/Jörg 王 小明
 # Unless their Python is named, xdist sends its workers this path in an encoding that they do not expect.
 WINE_PYTEST := $(BIN)/python scripts/wine.py -m pytest --tx '2*popen//python="$(WINE_USER)/venv/Scripts/python.exe"'

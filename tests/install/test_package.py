@@ -51,9 +51,8 @@ def test_the_installed_command_does_the_main_job(route, repository, tmp_path):
     assert run(python, "-c", "import opencity; print(opencity.__file__)").startswith(str(environment))
 
     run(opencity, "sample", "-o", "town")
-    run(
-        opencity, "build", "town/town.obj", "-o", "town.opencity", "--extent", "550200,5800240,550260,5800270"
-    )
+    shore = "550200,5800240,550260,5800270"
+    run(opencity, "build", "town/town.obj", "-o", "town.opencity", "--extent", shore, "--draft")
     run(opencity, "score", "town.opencity", "-p", "water", "-o", "water.tif")
     run(opencity, "join", "water.tif", "town/parcels.gpkg", "-o", "joined.gpkg")
     means = geopandas.read_file(tmp_path / "joined.gpkg").groupby("land_use").score_mean.mean()
