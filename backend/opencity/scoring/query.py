@@ -177,7 +177,7 @@ class Scorer:
         for warning in filter(None, (query.caveat, query.reading)):
             reporter.warn(warning)
         vectors = query.vectors(cloud, levels, reporter)
-        plain = Scorer(query, levels, ALL, _with_one_background(query, cloud, vectors), query.scores)
+        plain = Scorer(query, levels, ALL, *_with_one_background(query, cloud, vectors))
         if not _may_compare_kinds(query, cloud, levels):
             return plain
         vocabulary = Vocabulary.of(cloud, query.language, reporter)
@@ -207,16 +207,23 @@ class Scorer:
         return own | self.query.tags()
 
 
-def _with_one_background(query: Query, cloud: StoredCloud, vectors: np.ndarray) -> np.ndarray:
-    """Return `vectors` with the background words as their mean, which spares most of a score's arithmetic.
+def _with_one_background(
+    query: Query, cloud: StoredCloud, vectors: np.ndarray
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """Return `vectors` with the background words as their mean, and what gives scores from them.
 
-    Similarities are so small that `exp` is all but straight between them. The paper's method stays exact.
+    That spares most of the arithmetic. Similarities are so small that `exp` is all but straight between
+    them. The paper's method stays exact.
     """
-    is_background = not query.compares and list(query.negative) == _background(query.positive, query.language)
-    if not is_background or cloud.manifest.combine != "mean":
-        return vectors
-    positives, background = np.split(vectors, [len(query.positive)])
-    return np.vstack([positives, background.mean(axis=0)])
+    if query.compares or cloud.manifest.combine != "mean":
+        return vectors, query.scores
+    positives, negatives = np.split(vectors, [len(query.positive)])
+    if list(query.negative) == _background(query.positive, query.language):
+        return np.vstack([positives, negatives.mean(axis=0)]), query.scores
+    if list(query.positive) == _background(query.negative, query.language):
+        thing = replace(query, positive=query.negative, negative=query.positive)
+        return np.vstack([negatives, positives.mean(axis=0)]), lambda found: 1 - thing.scores(found)
+    return vectors, query.scores
 
 
 def _may_compare_kinds(query: Query, cloud: StoredCloud, levels: Sequence[int]) -> bool:
