@@ -6,6 +6,7 @@ thing should be present, and one on the date when it should be absent.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
@@ -37,6 +38,8 @@ _LOW_METRES = 1.5
 _CLEAR = 4.0
 _GAIN = 1.5
 """This turns differences of scores into log odds."""
+_COMPARING = replace(FINDING, strictness=0.5)
+"""The weights of a change were fitted to this evidence."""
 _EVIDENCE_GAIN = 1.7
 _EVEN_EVIDENCE = 4
 """These put the evidence of `find` on the same scale."""
@@ -207,7 +210,7 @@ def land_cover(clouds: Sequence[StoredCloud], use_heights: bool, reporter: Repor
 
 def thing(question: Question, clouds: Sequence[StoredCloud], use_heights: bool, reporter: Reporter) -> Thing:
     """Return what `question` names in `clouds`."""
-    found = [Evidence(cloud, question, reporter).at_points() for cloud in clouds]
+    found = [Evidence(cloud, question, reporter, _COMPARING).at_points() for cloud in clouds]
     if cover := _named_cover(clouds[-1], question, reporter):
         scores, standing = _cover_scores(clouds, use_heights, reporter)
         flights = [
